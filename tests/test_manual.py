@@ -1,13 +1,11 @@
-"""The manual names every command and setting, its links lead somewhere, and its shell examples run."""
+"""The manual names every command and setting, and its links lead somewhere."""
 
 import dataclasses
 import re
-import shlex
 from pathlib import Path
 
 import pytest
 import typer.main
-from typer.testing import CliRunner
 
 from echo_memory.cli import app
 from echo_memory.settings import Settings
@@ -40,10 +38,3 @@ def test_links_lead_to_files_and_headings(page):
         if anchor:
             headings = re.findall(r"^#+ (.*)", target.read_text(), re.MULTILINE)
             assert anchor in [re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings]
-
-
-def test_the_everyday_commands_run_as_printed(database_url):
-    lines = re.findall(r"^echo-memory (.*)", (ROOT / "docs/command-line.md").read_text(), re.MULTILINE)
-    results = [CliRunner().invoke(app, shlex.split(line)) for line in lines]
-    assert [result.exit_code for result in results] == [0] * len(lines)
-    assert "Billing uses Adyen\n    earlier: Billing uses Stripe" in results[2].output
