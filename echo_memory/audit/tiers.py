@@ -72,7 +72,7 @@ def of_summary(tx: Transaction, space: Space, summary_id: str) -> Story | None:
     span = f"dated {when(formed.first_date)} to {when(formed.last_date)}"
     return Story(
         summary_id=summary_id,
-        status="current" if any(part.status in (None, "current") for part in parts) else "empty",
+        status="current" if _holds_a_fact(tx, space.id, origin) else "empty",
         scope=space.name.kind,
         summary=f"This summary was formed on {when(origin.recorded_at)} of {size}, {span}."
         + (f" It is in the summary {_chain(chain[1:])}." if chain[1:] else ""),
@@ -86,13 +86,27 @@ def of_summary(tx: Transaction, space: Space, summary_id: str) -> Story | None:
 def _facts(tx: Transaction, space: int, origin: Entry[SummaryFormed]) -> list[Part]:
     """Only those still in it are quoted. The others' stories have their sentences."""
     members = origin.event.member_ids
-    endings = read.at(tx, space, read.select(tx, space, Selection(ENDINGS, origin.position, ids=members), None))
-    left = {fact: _LEFT[entry.event.NAME] for entry in endings for fact in ended_by(entry.event)}
+    left = _left(tx, space, origin)
     sentences = {entry.event.fact_id: entry.event.sentence for entry in read.naming(tx, space, members, FactRecorded)}
     return [
         Part(fact_id=fact, fact=None if fact in left else sentences[fact], status=left.get(fact, "current"))
         for fact in members
     ]
+
+
+def _left(tx: Transaction, space: int, origin: Entry[SummaryFormed]) -> dict[str, str]:
+    """The facts that have ended since a summary was formed of them, and how."""
+    wanted = Selection(ENDINGS, origin.position, ids=origin.event.member_ids)
+    endings = read.at(tx, space, read.select(tx, space, wanted, None))
+    return {fact: _LEFT[entry.event.NAME] for entry in endings for fact in ended_by(entry.event)}
+
+
+def _holds_a_fact(tx: Transaction, space: int, origin: Entry[SummaryFormed]) -> bool:
+    """Goes down only as far as the first that it finds."""
+    members = origin.event.member_ids
+    if origin.event.level == 1:
+        return not _left(tx, space, origin).keys() >= set(members)
+    return any(_holds_a_fact(tx, space, read.naming(tx, space, [part], SummaryFormed)[0]) for part in members)
 
 
 def _upwards(tx: Transaction, space: int, summary_id: str) -> list[Entry[SummaryFormed]]:

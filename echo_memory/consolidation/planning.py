@@ -5,7 +5,6 @@ from __future__ import annotations
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
-from itertools import chain, islice, zip_longest
 from typing import TYPE_CHECKING, cast
 
 from echo_memory.events import FactsCooled, SummaryFormed
@@ -30,7 +29,6 @@ MOST_TOPS = 24  # of one level, in no higher summary
 WARMEST_TOPS = 8  # stay where they are when the others of their level are gathered
 SUBJECTS = 5
 SUBJECT_WEIGHT = 0.12  # for each of a summary's facts: the least that a subject has, but for the first
-EXAMPLES = 24
 _SAMPLE = 4  # facts by which a summary is compared with others
 
 
@@ -61,7 +59,7 @@ def gather_facts(live: Live, now: Instant, cursor: Cursor, least: int) -> Step |
 
     cooling = heat.coldest(warmth, cursor.used, cold_since, FACTS_A_STEP - len(old) // 2)
     cooled = [fact_id for _, fact_id in cooling]
-    held = rows.holding(live.generations[SUMMARIES.name], cooled) if cooled else {}
+    held = rows.holding(live.generations[SUMMARIES.name], cooled)
     loose = gists.lasting(graph, [fact_id for fact_id in cooled if fact_id not in held])
     cold = sorted(cold + list(loose.values()))
 
@@ -159,14 +157,13 @@ def _formed(group: Group, level: int) -> SummaryFormed:
         named.update(item.entities)
     ranked, enough = named.most_common(SUBJECTS), SUBJECT_WEIGHT * sum(item.facts for item in items)
     subjects = dict(ranked[:1] + [(entity, count) for entity, count in ranked[1:] if count > max(2, enough)])
-    in_turns = filter(None, chain.from_iterable(zip_longest(*(item.examples for item in items))))
     projects = {item.project for item in items}
     return SummaryFormed(
         summary_id=ids.new_id(ids.SUMMARY),
         level=level,
         member_ids=[item.id for item in items],
         grouped_by=group.reason,
-        examples=list(islice(in_turns, EXAMPLES)),
+        examples=rows.examples_of(item.examples for item in items),
         subjects=list(subjects),
         weights=list(subjects.values()),
         first_date=min(item.first_date for item in items),

@@ -74,13 +74,12 @@ class Wordings:
         if not (summary := _named(live, request.summary_id) if request.summary_id else rows.unworded(summaries)):
             return Worded(stored=False)
         facts = gists.lasting(live.graph, summary.leading)
-        parts = rows.by_id(summaries, summary.members).values() if summary.level > 1 else []
         return Worded(
             stored=False,
             summary_id=_edition(summary),
             summary=next(iter(present(live, [summary])), None),
             facts=[Member(fact, facts[fact].sentence) for fact in summary.leading if fact in facts],
-            parts=present(live, list(parts)),
+            parts=present(live, rows.parts_of(summaries, summary)),
         )
 
     def _keep(self, tx: Transaction, space: int, caller: Caller, request: WriteSummary) -> Worded:

@@ -31,6 +31,7 @@ _CANDIDATES = 12
 _CANDIDATES_IN_PROJECT = 100
 _READ_FIRST = 8  # of a summary's leading facts
 
+_STOPS = tuple(".!?…\u3002\uff01\uff1f\u061f\u0964")
 _SURVEYING = frozenset(terms("summary summarise summarize overview recap everything history background gist"))
 _IDLE = frozenset(terms("tell know remember give show memory happen far general overall please anything"))
 
@@ -65,12 +66,10 @@ def beside(live: Live, view: View, request: QueryMemory, facts: Sequence[Recalle
 def opened(live: Live, view: View, request: QueryMemory) -> tuple[list[Hit], list[RecalledSummary]]:
     """A summary's leading facts; and itself, followed by the summaries that it is made of."""
     summaries = live.generations.get(SUMMARIES.name)
-    if summaries is None or not (found := list(rows.by_id(summaries, [request.summary_id or ""]).values())):
+    wanted = request.summary_id or ""
+    if summaries is None or not (summary := rows.by_id(summaries, [wanted]).get(wanted)):
         return [], []
-    summary = found[0]
-    if summary.level > 1:
-        parts = rows.by_id(summaries, summary.members)
-        found += [parts[member] for member in summary.members]
+    found = [summary, *rows.parts_of(summaries, summary)]
     if view.project is not None:
         found = _in_project(live.graph, found, view.project)
     facts = gists.lasting(live.graph, summary.leading)
@@ -104,11 +103,11 @@ def _on(summaries: Generation, about: Sequence[Collection[str]], limit: int) -> 
 
 def _holding_many(summaries: Generation, facts: Sequence[RecalledFact], surveying: bool) -> list[Summary]:
     """The summaries in which the facts found lie thickest."""
-    held = rows.holding(summaries, [fact.fact_id for fact in facts]) if facts else {}
+    held = rows.holding(summaries, [fact.fact_id for fact in facts])
     votes = Counter(held[fact.fact_id] for fact in facts if fact.fact_id in held)
     enough = min(len(facts) / 4, max(votes.values(), default=0)) if surveying else len(facts) / 4
     ids = [summary for summary, count in votes.most_common() if count >= enough]
-    found = rows.by_id(summaries, ids) if ids else {}
+    found = rows.by_id(summaries, ids)
     return [found[summary] for summary in ids]
 
 
@@ -141,7 +140,7 @@ def present(live: Live, found: Sequence[Summary], about: Collection[str] = ()) -
     return [
         _presented(each, leading[each.id], _names(leading[each.id]) if each.changed else names, about)
         for each in current
-        if leading[each.id] or each.level > 1
+        if leading[each.id]
     ]
 
 
@@ -171,9 +170,7 @@ def _shortened(sentence: str) -> str:
     """Closed with a full stop if it has none, lest it read as one statement with the next."""
     if len(sentence) > SENTENCE_CHARACTERS:
         return sentence[:SENTENCE_CHARACTERS] + "…"
-    return (
-        sentence if sentence.rstrip("\"')”»").endswith(tuple(".!?…\u3002\uff01\uff1f\u061f\u0964")) else sentence + "."
-    )
+    return sentence if sentence.rstrip("\"')”»").endswith(_STOPS) else sentence + "."
 
 
 def added(reply: Recalled, found: Sequence[RecalledSummary], request: QueryMemory) -> Recalled:
@@ -182,8 +179,8 @@ def added(reply: Recalled, found: Sequence[RecalledSummary], request: QueryMemor
         if request.summary_id and not reply.facts:
             raise no_summary(request.summary_id)
         return reply
-    if not request.summary_id:
-        found = sorted(found, key=lambda each: -each.fact_count)[:MOST] if found[MOST:] else found
+    if not request.summary_id and len(found) > MOST:  # of several spaces
+        found = sorted(found, key=lambda each: -each.fact_count)[:MOST]
     whole = replace(reply, summaries=list(found))
     if len(to_json(whole)) <= request.max_chars:
         return whole

@@ -6,7 +6,7 @@ from echo_memory.projections.summaries import handlers, rows
 
 SUMMARIES = Projection(
     name="summaries",
-    version=1,
+    version=2,
     tables=("summary", "summary_member", "summary_subject"),
     apply=handlers.apply,
     inline=False,

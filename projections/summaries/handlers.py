@@ -70,7 +70,7 @@ def _formed(entry: Entry[SummaryFormed], summaries: dict[str, Summary]) -> Summa
         parent=None,
         facts=sum(child.facts for child in children) if children else len(event.member_ids),
         members=list(event.member_ids),
-        examples=list(event.examples),
+        examples=rows.examples_of(child.leading for child in children),
         subjects=list(event.subjects),
         weights=list(event.weights),
         first_date=event.first_date,
@@ -106,19 +106,22 @@ def erase_wordings(summaries: Generation, entries: Sequence[Entry[Event]]) -> No
 def _end(summaries: Generation, entries: Sequence[Entry[Event]]) -> None:
     """A fact that ends leaves its summary for good, and voids the wording of every summary above it."""
     ended = {fact: entry.position for entry in reversed(entries) for fact in rows.ended_by(entry.event)}
-    losses = defaultdict(list)
-    for fact, summary in rows.above(summaries, ended):
-        losses[summary].append(fact)
-    for summary, facts in losses.items():
+    losses = defaultdict(set)
+    for fact, summary_id in rows.above(summaries, ended):
+        losses[summary_id].add(fact)
+    for summary in sorted(rows.by_id(summaries, losses).values(), key=lambda summary: summary.level):
+        lost, examples = losses[summary.id], summary.examples
+        # Were a lost fact kept as an example, it could be brought back and worded, and end again unnoticed.
+        if not lost.isdisjoint(examples):
+            examples = rows.examples_of(part.leading for part in rows.parts_of(summaries, summary))
         summaries.execute(
-            f"""UPDATE echo.summary s
-                SET facts = facts - %(lost)s, changed = %(changed)s, worded = NULL, wording = NULL,
-                    members = ARRAY(SELECT m FROM unnest(members) m WHERE m <> ALL(%(facts)s::text[]))
-                WHERE {HERE} AND id = %(id)s""",
-            id=summary,
-            lost=len(facts),
-            facts=strings(facts),
-            changed=max(ended[fact] for fact in facts),
+            f"""UPDATE echo.summary s SET facts = %(facts)s, changed = %(changed)s, worded = NULL, wording = NULL,
+                    members = %(members)s::text[], examples = %(examples)s::text[] WHERE {HERE} AND id = %(id)s""",
+            id=summary.id,
+            facts=summary.facts - len(lost),
+            changed=max(ended[fact] for fact in lost),
+            members=strings(member for member in summary.members if member not in lost),
+            examples=strings(examples),
         )
     if losses:
         statement = f"DELETE FROM echo.summary_member s WHERE {HERE} AND fact = ANY(%(facts)s::text[])"

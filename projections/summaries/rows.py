@@ -1,7 +1,8 @@
 """A summary's row, and the look-ups that recall and consolidation need. None reads more than it returns."""
 
 from collections import Counter
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterable, Sequence
+from itertools import chain, islice, zip_longest
 from typing import NamedTuple
 
 from echo_memory.events import Event, FactRetracted, FactSuperseded, PayloadsErased
@@ -12,6 +13,7 @@ from echo_memory.projections.generations import Generation
 from echo_memory.storage.transaction import strings
 
 ENDINGS = (FactSuperseded.NAME, FactRetracted.NAME, PayloadsErased.NAME)
+EXAMPLES = 24
 MOST_UNAPPLIED = 100  # endings that a reader follows up itself, rather than distrust every wording
 
 
@@ -36,7 +38,7 @@ class Summary(NamedTuple):
 
     @property
     def leading(self) -> list[str]:
-        """The ids of the facts that stand for it, best first. Some may have ended."""
+        """The ids of the facts that stand for it, best first. None has left it."""
         return self.members if self.level == 1 else self.examples
 
 
@@ -51,19 +53,24 @@ def ended_by(event: Event) -> Sequence[str]:
     return event.fact_ids if isinstance(event, PayloadsErased) else []
 
 
+def examples_of(leading: Iterable[Sequence[str]]) -> list[str]:
+    """The facts that stand for a higher summary: those of its parts, taken in turns."""
+    return list(islice(filter(None, chain.from_iterable(zip_longest(*leading))), EXAMPLES))
+
+
 def _select(summaries: Generation, statement: str, **parameters: object) -> list[Summary]:
     return list(map(Summary._make, summaries.rows(statement, **parameters)))
 
 
 def by_id(summaries: Generation, ids: Collection[str]) -> dict[str, Summary]:
-    found = _select(summaries, f"{_SELECT} AND id = ANY(%(ids)s::text[])", ids=strings(ids))
+    found = _select(summaries, f"{_SELECT} AND id = ANY(%(ids)s::text[])", ids=strings(ids)) if ids else []
     return {summary.id: summary for summary in found}
 
 
 def holding(summaries: Generation, fact_ids: Collection[str]) -> dict[str, str]:
     """The summary of each of these facts that is in one."""
     statement = f"SELECT fact, summary FROM echo.summary_member s WHERE {HERE} AND fact = ANY(%(facts)s::text[])"
-    return dict(summaries.rows(statement, facts=strings(fact_ids)))
+    return dict(summaries.rows(statement, facts=strings(fact_ids))) if fact_ids else {}
 
 
 def above(summaries: Generation, fact_ids: Collection[str]) -> list[tuple[str, str]]:
@@ -78,6 +85,14 @@ def above(summaries: Generation, fact_ids: Collection[str]) -> list[tuple[str, s
             SELECT * FROM up""",
         facts=strings(fact_ids),
     )
+
+
+def parts_of(summaries: Generation, summary: Summary) -> list[Summary]:
+    """The summaries that a higher one is made of, in its order."""
+    if summary.level == 1:
+        return []
+    found = by_id(summaries, summary.members)
+    return [found[member] for member in summary.members]
 
 
 def oldest_tops(summaries: Generation, level: int, limit: int) -> list[Summary]:

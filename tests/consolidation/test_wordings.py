@@ -125,3 +125,28 @@ def test_quoted_sentences_do_not_run_into_one_another(memory):
     memory.consolidate(now=later())
     (summary,) = memory.query_memory("shared", digest=True).summaries
     assert re.fullmatch(r"(Billing allows \d\. ?){3}", summary.text)
+
+
+def test_a_fact_that_was_brought_back_no_longer_stands_for_the_summaries_that_it_left(memory):
+    _, _, (_, top) = tall(memory)
+    left = opened(memory, top).facts[0]
+    memory.forget_facts("shared", [left.fact_id], "wrong")
+    memory.forget_facts("shared", [left.fact_id], "right after all", restore=True)
+    offer = memory.write_summary("shared", top)
+    memory.write_summary("shared", offer.summary_id, offer.facts[0].fact)
+    memory.forget_facts("shared", [left.fact_id], "wrong again")
+    assert left.fact not in everything_shown(memory, [top])
+    assert_rebuild_equals_live(memory)
+
+
+def test_a_higher_summary_has_sentences_for_as_long_as_it_has_facts(memory, monkeypatch):
+    monkeypatch.setattr(rows, "EXAMPLES", 5)
+    _, _, (_, top) = tall(memory)
+    while memory.auditor.why(top).status == "current":
+        reply = opened(memory, top)
+        assert any(each.fact in reply.summaries[0].text for each in reply.facts)
+        memory.forget_facts("shared", [each.fact_id for each in reply.facts], "wrong")
+        catch_up(memory)
+    with pytest.raises(NotFound):
+        opened(memory, top)
+    assert_rebuild_equals_live(memory)
