@@ -2,7 +2,7 @@
 
 import time
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import TypeVar
 
 from echo_memory.errors import Unavailable
@@ -24,6 +24,7 @@ from echo_memory.text.models import Models
 T = TypeVar("T")
 
 _TURN_SECONDS = 0.5
+_SHORT_BATCH = 100  # events
 
 
 @dataclass(frozen=True, slots=True)
@@ -112,16 +113,15 @@ class Store:
         *,
         seconds: float = float("inf"),
         download: bool = True,
-        for_query: bool = False,
         wait: bool = True,
         report: runner.Report | None = None,
         only: Sequence[Projection] = (),
     ) -> bool:
         """Bring a space's projections up to its log. Returns whether no more can be done."""
-        turn = runner.Turn(time.monotonic() + seconds, wait, report, for_query)
+        turn = runner.Turn(time.monotonic() + seconds, wait, report)
         head, found = self.database.read(lambda tx: (read.last_position(tx, space), generations.live(tx, space)))
         finished = True
-        for projection in only or ([self.vectors] if for_query else self.projections):
+        for projection in only or self.projections:
             generation = found.get(projection.name)
             if projection is self.vectors and download:  # queries need the model even when no event does
                 self.models.fetch((generation and generation.model) or self.model_of(space))
@@ -129,6 +129,12 @@ class Store:
                 finished &= rebuild.update(self.database, projection, space, turn)
             finished = finished and rebuild.tend(self.database, projection, space, turn)
         return finished
+
+    def embed_for_query(self, space: int, seconds: float) -> None:
+        """Work on a space's vectors while a query waits. Given no time, it still does one short batch."""
+        self.model(self.model_of(space))
+        projection = self.vectors if seconds else replace(self.vectors, batch_events=_SHORT_BATCH)
+        rebuild.update(self.database, projection, space, runner.Turn(time.monotonic() + seconds, for_query=True))
 
     def model_of(self, space: int) -> str:
         """The model that a space's vectors are made with, or will be."""

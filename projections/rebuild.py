@@ -32,7 +32,7 @@ def rebuild(
 def update(database: Database, projection: Projection, space: int, turn: runner.Turn) -> bool:
     """Catch up with the log, by a rebuild if no live generation is usable. Returns whether no more can be done."""
     if not database.read(lambda tx: _has_usable(tx, projection, space)):
-        database.write(lambda tx: _begin_unless_begun(tx, projection, space))
+        turn.write(database, lambda tx: _begin_unless_begun(tx, projection, space))
         # There is nothing better to serve, and queries can do with part of a projection that is allowed to lag.
         if not _finish(database, projection, space, turn, even_halted=not projection.inline):
             return False
@@ -75,7 +75,7 @@ def _finish(
         return False
     if not tend(database, projection, space, turn):
         return False
-    if swapped := database.write(lambda tx: _swap(tx, projection, space, progress)):
+    if swapped := turn.write(database, lambda tx: _swap(tx, projection, space, progress)):
         tend(database, projection, space, turn)
         database.write(lambda tx: _sweep(tx, projection, space))
     return swapped

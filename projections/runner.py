@@ -4,12 +4,13 @@ import time
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import partial
+from typing import TypeVar
 
 import psycopg
 
 from echo_memory.errors import Incompatible, Unavailable
 from echo_memory.events import Event
-from echo_memory.log import read
+from echo_memory.log import erasure, read
 from echo_memory.log.format import Entry, decode
 from echo_memory.projections import generations
 from echo_memory.projections.generations import Generation, State
@@ -17,6 +18,8 @@ from echo_memory.projections.projection import Projection
 from echo_memory.storage import statistics
 from echo_memory.storage.database import Database
 from echo_memory.storage.transaction import Transaction
+
+T = TypeVar("T")
 
 
 @dataclass(frozen=True, slots=True)
@@ -44,6 +47,17 @@ class Turn:
     report: Report | None = None
     for_query: bool = False  # someone is waiting for an answer
 
+    def write(self, database: Database, work: Callable[[Transaction], T]) -> T:
+        """A query waits for no lock beyond its deadline: `Unavailable` is raised instead."""
+
+        def limited(tx: Transaction) -> T:
+            if self.for_query:
+                milliseconds = max(1, int(1000 * (self.deadline - time.monotonic())))
+                tx.connection.execute(f"SET LOCAL lock_timeout = {milliseconds:d}", prepare=False)
+            return work(tx)
+
+        return database.write(limited)
+
 
 def apply(projection: Projection, generation: Generation, entries: Sequence[Entry[Event]]) -> None:
     """Apply the events that follow a checkpoint, and move it, in the caller's transaction."""
@@ -62,7 +76,12 @@ def advance(projection: Projection, generation: Generation, head: int, most: int
         return
     tx, space, first = generation.tx, generation.space, generation.position + 1
     last = read.fitting(tx, space, first, min(head, generation.position + most), projection.batch_bytes)
-    apply(projection, generation, list(map(decode, read.checked_records(tx, space, first, last))))
+    _replay(projection, generation, list(map(decode, read.checked_records(tx, space, first, last))))
+
+
+def _replay(projection: Projection, generation: Generation, entries: Sequence[Entry[Event]]) -> None:
+    erasure.refuse_lost_payloads(generation.tx, generation.space, entries)
+    apply(projection, generation, entries)
 
 
 def _advance_sparsely(projection: Projection, generation: Generation, head: int, most: int) -> None:
@@ -73,7 +92,7 @@ def _advance_sparsely(projection: Projection, generation: Generation, head: int,
     if most == 1 and positions and positions[0] > first:
         positions, head = [], positions[0] - 1
     if positions:
-        apply(projection, generation, read.at(tx, space, positions))
+        _replay(projection, generation, read.at(tx, space, positions))
     if len(positions) < most and generation.position < head:
         generation.position = head
         generations.save(generation)
@@ -103,7 +122,7 @@ def catch_up(database: Database, projection: Projection, space: int, state: Stat
     while True:
         try:
             step = partial(_step, projection=projection, space=space, state=state, most=most, wait=turn.wait)
-            progress = database.write(step)
+            progress = turn.write(database, step)
         except _BatchFailed as failure:
             most = failure.size // 2  # close in on the event that fails, applying all before it
             continue

@@ -7,21 +7,20 @@ from echo_memory.events import (
     ActorIntroduced,
     DocumentQueued,
     EntityCreated,
+    Event,
     FactRecorded,
     PayloadsErased,
     RecordWritten,
     SpaceAttached,
     SpaceOpened,
 )
+from echo_memory.log.format import Entry, damaged
+from echo_memory.log.read import FACTS, OTHERS, naming_subquery
 from echo_memory.storage.transaction import Transaction, integers, strings
 
 # Whose the space is, who acted in it and why they erased: without these, an erasure could not be explained.
 _KEPT = strings(kind.NAME for kind in (SpaceOpened, SpaceAttached, ActorIntroduced, PayloadsErased))
 _IDS_AT_ONCE = 200  # each row found is compared with every id asked for
-
-# Spelled out, because the planner chooses between two partial indexes by them.
-_FACTS = "type = 'fact_recorded'"
-_OTHERS = "type <> 'fact_recorded'"
 _HAS_TEXT = "(SELECT true FROM echo.audit_payload p WHERE p.space = %(space)s AND p.position = e.position)"
 
 
@@ -45,26 +44,38 @@ def delete_payloads(tx: Transaction, space: int, positions: Iterable[int]) -> in
     return deleted
 
 
-def first_lost_payload(tx: Transaction, space: int) -> int | None:
-    """The position of the first payload that is gone although no erasure lists it."""
-    found: int | None = tx.value(
+def refuse_lost_payloads(tx: Transaction, space: int, entries: Iterable[Entry[Event]]) -> None:
+    """Text that is missing although no erasure lists it must not pass for erased: memory would change unseen."""
+    if not (textless := [entry.position for entry in entries if entry.erased]):
+        return
+    # Nearly all text goes with a fact or an entity, whose erasure an index finds. Only the rest has every erasure read.
+    rows = tx.rows(
+        f"""SELECT position FROM echo.audit_event e
+            WHERE space = %(space)s AND position = ANY(%(positions)s::bigint[]) AND (
+                SELECT count(*) FROM {naming_subquery(OTHERS, "e.ids[1]")} later
+                WHERE type = '{PayloadsErased.NAME}' AND later.position > e.position) = 0""",
+        space=space,
+        positions=integers(textless),
+    )
+    lost = rows and tx.value(
         f"""SELECT min(position) FROM (
-                SELECT position FROM echo.audit_event WHERE space = %(space)s AND commitment IS NOT NULL
-                EXCEPT SELECT position FROM echo.audit_payload WHERE space = %(space)s
-                EXCEPT SELECT json_array_elements_text(structure::json -> 'positions')::bigint FROM echo.audit_event
+                SELECT unnest(%(positions)s::bigint[]) AS position
+                EXCEPT SELECT json_array_elements_text(structure -> 'positions')::bigint FROM echo.audit_event
                        WHERE space = %(space)s AND type = '{PayloadsErased.NAME}') lost""",
         space=space,
+        positions=integers(position for (position,) in rows),
     )
-    return found
+    if lost:
+        raise damaged(lost, "the payload is missing, and no erasure accounts for it")
 
 
 def space_of(tx: Transaction, made_id: str, spaces: Iterable[int]) -> int | None:
     """The one of these spaces in which a fact, an entity, a record or a document was made, even if it is erased."""
-    statement = f"""SELECT (SELECT count(*) FROM echo.audit_event WHERE space = %(space)s AND {_OTHERS}
+    statement = f"""SELECT (SELECT count(*) FROM echo.audit_event WHERE space = %(space)s AND {OTHERS}
                             AND ids @> ARRAY[%(id)s::text]
                             AND type || '' IN ('{EntityCreated.NAME}', '{RecordWritten.NAME}',
                                                '{DocumentQueued.NAME}')) > 0
-                        OR (SELECT count(*) FROM echo.audit_event WHERE space = %(space)s AND {_FACTS}
+                        OR (SELECT count(*) FROM echo.audit_event WHERE space = %(space)s AND {FACTS}
                             AND ids @> ARRAY[%(id)s::text]) > 0"""
     return next((space for space in spaces if tx.value(statement, space=space, id=made_id)), None)
 
@@ -76,19 +87,19 @@ def every_holder(tx: Transaction, space: int) -> list[Holder]:
 
 
 def facts_naming(tx: Transaction, space: int, ids: Collection[str]) -> list[Holder]:
-    return _naming(tx, space, ids, _FACTS)
+    return _naming(tx, space, ids, FACTS)
 
 
 def versions_named(tx: Transaction, space: int, made_id: str) -> list[str]:
     """The facts of the record versions that a record's or a fact's id names, and of the links that they made."""
-    statement = f"""SELECT ids[1], structure -> 'links' FROM echo.audit_event WHERE space = %(space)s AND {_OTHERS}
+    statement = f"""SELECT ids[1], structure -> 'links' FROM echo.audit_event WHERE space = %(space)s AND {OTHERS}
                     AND ids @> ARRAY[%(id)s::text] AND type || '' = '{RecordWritten.NAME}'"""
     return [fact for own, links in tx.rows(statement, space=space, id=made_id) for fact in (own, *links)]
 
 
 def others_naming(tx: Transaction, space: int, ids: Collection[str]) -> list[Holder]:
     """The events of any type, also one added later, whose text hangs on these facts or entities."""
-    return _naming(tx, space, ids, _OTHERS)
+    return _naming(tx, space, ids, OTHERS)
 
 
 def _naming(tx: Transaction, space: int, ids: Collection[str], index: str) -> list[Holder]:
@@ -109,7 +120,7 @@ def has_more_facts(tx: Transaction, space: int, entity_id: str, than: int) -> bo
         tx.row(
             f"""WITH named AS MATERIALIZED (
                     SELECT position FROM echo.audit_event
-                    WHERE space = %(space)s AND {_FACTS} AND ids @> ARRAY[%(id)s::text])
+                    WHERE space = %(space)s AND {FACTS} AND ids @> ARRAY[%(id)s::text])
                 SELECT true FROM named e WHERE {_HAS_TEXT} OFFSET %(than)s LIMIT 1""",
             space=space,
             id=entity_id,

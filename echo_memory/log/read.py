@@ -16,8 +16,8 @@ _COLUMNS = """e.space, e.position, type, version, actor, (extract(epoch FROM rec
 _JOINED = "echo.audit_event e LEFT JOIN echo.audit_payload p ON p.space = e.space AND p.position = e.position"
 _RECORDS = f"SELECT {_COLUMNS} FROM {_JOINED} WHERE e.space = %(space)s"
 # Spelled out, because the planner chooses between the partial indexes by them.
-_FACTS = "type = 'fact_recorded'"
-_OTHERS = "type <> 'fact_recorded'"
+FACTS = "type = 'fact_recorded'"
+OTHERS = "type <> 'fact_recorded'"
 NOW = "(extract(epoch FROM now()) * 1000000)::bigint"  # by the database's clock, which also times the events
 
 
@@ -33,7 +33,7 @@ class Selection:
     with_facts: bool = False  # and the later events of the facts that name them
 
 
-def _named(index: str, one_id: str, columns: str = "position, type, actor") -> str:
+def naming_subquery(index: str, one_id: str, columns: str = "position, type, actor") -> str:
     """A subquery for the events that name an id."""
     # Said twice, so that among many small spaces the planner still rates the id as rarer than the space.
     return f"""(SELECT {columns} FROM echo.audit_event WHERE space = %(space)s AND {index}
@@ -100,11 +100,11 @@ def select(tx: Transaction, space: int, wanted: Selection, limit: int | None, *,
     where += "" if wanted.actors is None else " AND actor = ANY(%(actors)s::text[])"
     order = f"ORDER BY position {'DESC' if newest else 'ASC'} LIMIT {'ALL' if limit is None else int(limit)}"
     if wanted.ids is not None:
-        indexes = [_FACTS] * facts + [_OTHERS] * (set(wanted.types) != {FactRecorded.NAME})
-        sources = [_named(index, "id") for index in indexes]
+        indexes = [FACTS] * facts + [OTHERS] * (set(wanted.types) != {FactRecorded.NAME})
+        sources = [naming_subquery(index, "id") for index in indexes]
         if wanted.with_facts:
-            of_facts = _named(_FACTS, "id", "ids[1] AS fact")
-            sources.append(f"(SELECT e.* FROM {of_facts} f, LATERAL {_named(_OTHERS, 'fact')} e)")
+            of_facts = naming_subquery(FACTS, "id", "ids[1] AS fact")
+            sources.append(f"(SELECT e.* FROM {of_facts} f, LATERAL {naming_subquery(OTHERS, 'fact')} e)")
         statement = f"""SELECT DISTINCT position
             FROM unnest(%(ids)s::text[]) AS id, LATERAL ({" UNION ALL ".join(sources)}) e
             WHERE {where} AND type = ANY(%(types)s::text[]) {order}"""
@@ -114,7 +114,7 @@ def select(tx: Transaction, space: int, wanted: Selection, limit: int | None, *,
     else:  # each type is one range of an index
         statement = f"""SELECT position FROM unnest(%(types)s::text[]) AS kind, LATERAL (
             SELECT position FROM echo.audit_event
-            WHERE space = %(space)s AND {_OTHERS} AND type = kind COLLATE "C" AND {where} {order}) e {order}"""
+            WHERE space = %(space)s AND {OTHERS} AND type = kind COLLATE "C" AND {where} {order}) e {order}"""
     lists = {name: strings(getattr(wanted, name) or ()) for name in ("types", "actors", "ids")}
     rows = tx.rows(statement, space=space, first=wanted.first, last=wanted.last, **lists)
     return sorted(position for (position,) in rows)
@@ -124,9 +124,10 @@ def naming(tx: Transaction, space: int, ids: Collection[str], kind: type[E]) -> 
     """The events of one type that name any of the ids, oldest first."""
     if not ids:
         return []
+    named = naming_subquery(FACTS if kind is FactRecorded else OTHERS, "id")
     rows = tx.rows(
         f"""SELECT r.* FROM (SELECT DISTINCT position AS wanted FROM unnest(%(ids)s::text[]) AS id,
-                LATERAL {_named(_FACTS if kind is FactRecorded else _OTHERS, "id")} n WHERE type = %(type)s) found,
+                LATERAL {named} n WHERE type = %(type)s) found,
             LATERAL ({_RECORDS} AND e.position = wanted OFFSET 0) r ORDER BY wanted""",
         space=space,
         ids=strings(ids),
@@ -142,7 +143,7 @@ def maybe_containing(tx: Transaction, space: int, kind: type[E], words: Collecti
         f"""SELECT e.position FROM echo.audit_event e, LATERAL (
                 SELECT lower(encode(body, 'escape') COLLATE "C") AS text FROM echo.audit_payload p
                 WHERE p.space = %(space)s AND p.position = e.position OFFSET 0) p
-            WHERE e.space = %(space)s AND {_OTHERS} AND type = %(type)s
+            WHERE e.space = %(space)s AND {OTHERS} AND type = %(type)s
             AND (text LIKE ALL (%(patterns)s::text[]) OR strpos(text, chr(92)) > 0) ORDER BY e.position""",
         space=space,
         type=kind.NAME,
@@ -158,7 +159,7 @@ def sample(tx: Transaction, space: int, ids: Collection[str], ends: int) -> list
         f"""SELECT id, type, cardinality(found), found[:{ends:d}] || found[cardinality(found) - {ends:d} + 1:]
             FROM unnest(%(ids)s::text[]) AS id, LATERAL (
                 SELECT type, array_agg(position ORDER BY position) AS found
-                FROM {_named(_OTHERS, "id")} e GROUP BY type) e""",
+                FROM {naming_subquery(OTHERS, "id")} e GROUP BY type) e""",
         space=space,
         ids=strings(ids),
     )
@@ -168,7 +169,7 @@ def facts_on(tx: Transaction, space: int, entity_id: str, limit: int) -> tuple[i
     """How many recorded facts name an entity, and the positions of the newest."""
     ((count, positions),) = tx.rows(
         f"""SELECT count(*), (array_agg(position ORDER BY position DESC))[:{limit:d}]
-            FROM {_named(_FACTS, "%(id)s::text")} e""",
+            FROM {naming_subquery(FACTS, "%(id)s::text")} e""",
         space=space,
         id=entity_id,
     )
@@ -182,7 +183,7 @@ def replacements(tx: Transaction, space: int, fact_id: str, limit: int, *, onwar
         f"""WITH RECURSIVE link (position, fact) AS (
                 SELECT 0::bigint, %(id)s::text COLLATE "C"
                 UNION SELECT e.position, ids[{far}]
-                FROM link, LATERAL {_named(_OTHERS, "fact", "position, type, ids")} e
+                FROM link, LATERAL {naming_subquery(OTHERS, "fact", "position, type, ids")} e
                 WHERE type = 'fact_superseded' AND ids[{near}] = fact)
             SELECT * FROM link OFFSET 1 LIMIT {limit:d}""",
         space=space,
@@ -195,7 +196,7 @@ def summaries_above(tx: Transaction, space: int, fact_ids: Collection[str]) -> l
     rows = tx.rows(
         f"""WITH RECURSIVE up (id) AS (
                 SELECT unnest(%(ids)s::text[]) COLLATE "C"
-                UNION SELECT ids[1] FROM up, LATERAL {_named(_OTHERS, "id", "type, ids")} e
+                UNION SELECT ids[1] FROM up, LATERAL {naming_subquery(OTHERS, "id", "type, ids")} e
                 WHERE type = 'summary_formed')
             SELECT id FROM up WHERE starts_with(id, 's_')""",
         space=space,
@@ -207,14 +208,14 @@ def summaries_above(tx: Transaction, space: int, fact_ids: Collection[str]) -> l
 def spaces_naming(tx: Transaction, one_id: str, *, fact: bool) -> list[int]:
     """The spaces that know an id. The one statement here that is not confined to a space."""
     statement = f"""SELECT space FROM echo.audit_event
-                    WHERE {_FACTS if fact else _OTHERS} AND ids @> ARRAY[%(id)s::text COLLATE "C"]"""
+                    WHERE {FACTS if fact else OTHERS} AND ids @> ARRAY[%(id)s::text COLLATE "C"]"""
     return list({space for (space,) in tx.rows(statement, id=one_id)})
 
 
 def expiring(tx: Transaction, space: int, after: Instant, until: Instant) -> list[str]:
     """The facts of the record versions whose expiry lies in a period."""
     rows = tx.rows(
-        f"""SELECT ids[1] FROM echo.audit_event WHERE space = %(space)s AND {_OTHERS} AND type = 'record_written'
+        f"""SELECT ids[1] FROM echo.audit_event WHERE space = %(space)s AND {OTHERS} AND type = 'record_written'
             AND (structure ->> 'expires_at')::bigint BETWEEN %(after)s + 1 AND %(until)s ORDER BY position""",
         space=space,
         after=after,

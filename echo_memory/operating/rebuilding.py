@@ -5,8 +5,7 @@ from dataclasses import dataclass, field
 from functools import partial
 
 from echo_memory.errors import Damaged, EchoMemoryError, InvalidInput, Unavailable
-from echo_memory.log import erasure, read
-from echo_memory.log.format import damaged
+from echo_memory.log import read
 from echo_memory.log.spaces import Space
 from echo_memory.projections import generations, runner
 from echo_memory.projections.projection import Projection
@@ -30,7 +29,6 @@ def rebuild_spaces(store: Store, name: str | None, spaces: Sequence[Space], on_p
     _restore_tables(store)
     heads = store.database.read(lambda tx: {space.id: read.last_position(tx, space.id) for space in spaces})
     failures: list[EchoMemoryError] = []
-    heads = {space: head for space, head in heads.items() if _has_its_text(store, space, failures)}
     total = sum(heads.values())
     models: dict[int, str] = {}
     for projection in projections:
@@ -55,14 +53,6 @@ def missing_tables(store: Store) -> set[str]:
     wanted = {"generation", *(table for projection in store.projections for table in projection.tables)}
     rows = store.database.read(lambda tx: tx.rows("SELECT tablename::text FROM pg_tables WHERE schemaname = 'echo'"))
     return wanted - {table for (table,) in rows}
-
-
-def _has_its_text(store: Store, space: int, failures: list[EchoMemoryError]) -> bool:
-    """Projections take a missing payload for an erased one, so a rebuild would drop the last copy of a lost one."""
-    if position := store.database.read(partial(erasure.first_lost_payload, space=space)):
-        cause = damaged(position, "the payload is missing, and no erasure accounts for it")
-        failures.append(Damaged(f"space {space} was not rebuilt: {cause}"))
-    return not position
 
 
 def _restore_tables(store: Store) -> None:

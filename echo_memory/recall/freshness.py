@@ -23,8 +23,8 @@ class Reading(NamedTuple):
 
 
 class _Behind(Exception):
-    def __init__(self, space: int) -> None:
-        self.space = space
+    def __init__(self, space: int, patience: float) -> None:
+        self.space, self.patience = space, patience
 
 
 class Meaning:
@@ -47,8 +47,7 @@ class Meaning:
             except _Behind as behind:
                 # `of` then finds the backlog still there, and gives the cause.
                 with suppress(Unavailable, Incompatible):
-                    download = not self._store.background
-                    self._store.catch_up(behind.space, seconds=PATIENCE_SECONDS, download=download, for_query=True)
+                    self._store.embed_for_query(behind.space, behind.patience)
 
     def of(self, live: Live) -> Reading | None:
         """None if the space cannot be searched by meaning, or the model cannot read the query."""
@@ -85,9 +84,10 @@ class Meaning:
         if live.vectors and live.vectors.halted:
             cause = f"the vectors halted at {live.vectors.halted}. Run `echo-memory rebuild vectors`"
             self._degrade("the newest facts were searched by keyword only", cause, "the vectors have halted")
-        # Without a background thread, queries are what moves even a large backlog on.
-        elif first_look and (live.head - position <= SMALL_BACKLOG or not self._store.background):
-            raise _Behind(live.space)
+        elif first_look and live.head - position <= SMALL_BACKLOG:
+            raise _Behind(live.space, PATIENCE_SECONDS)
+        elif first_look and not self._store.background:  # nothing else may be moving a large backlog on
+            raise _Behind(live.space, 0)
         else:
             behind = live.head - position
             self.degraded = f"the newest facts were searched by keyword only: vectors are {behind:,} events behind"
