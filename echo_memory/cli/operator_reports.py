@@ -23,7 +23,8 @@ def status(result: Status) -> Iterator[str]:
         whose = " / ".join(filter(None, (space.org, space.owner, space.agent)))
         yield f"{space.scope}{whose and ' of '}{whose} (space {space.space}): {counted(space.position, 'event')}"
         yield from (f"  {each.name:<9} {_condition(each)}" for each in space.projections)
-        if (held := space.consolidation) and (held.summaries or held.in_use):
+        held = space.consolidation
+        if held.summaries or held.in_use:
             tiers = f"{counted(held.consolidated, 'fact')} consolidated, {held.archived:,} archived"
             yield f"  {counted(held.summaries, 'summary', 'summaries')}: {tiers}; {held.in_use:,} in use"
 

@@ -1,18 +1,18 @@
 """The `status` operation: where each space's log ends, and how far its projections have come."""
 
-from collections.abc import Mapping, Sequence
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from urllib.parse import quote, urlencode
 
 from psycopg import pq
 from psycopg.conninfo import conninfo_to_dict
 
-from echo_memory.log import read
 from echo_memory.log.spaces import Space
-from echo_memory.projections import generations, heat
-from echo_memory.projections.generations import Generation
-from echo_memory.projections.summaries import SUMMARIES, rows
-from echo_memory.storage.transaction import Transaction
+from echo_memory.projections.heat import HEAT
+from echo_memory.projections.projection import Projection
+from echo_memory.projections.summaries import SUMMARIES
+from echo_memory.storage.transaction import Row, Transaction, integers
 from echo_memory.store import Store
 
 
@@ -43,7 +43,7 @@ class SpaceStatus:
     agent: str = ""
     position: int
     projections: list[ProjectionStatus]
-    consolidation: Consolidation | None = None
+    consolidation: Consolidation
 
 
 @dataclass(frozen=True, slots=True)
@@ -54,38 +54,56 @@ class Status:
     spaces: list[SpaceStatus]
 
 
+# Three statements cover any number of spaces.
+_GENERATIONS = """
+    SELECT h.space, h.position, projection, version, state, g.position, model, halted
+    FROM echo.head h LEFT JOIN echo.generation g ON g.space = h.space AND state <> 'retired'
+    WHERE h.space = ANY(%(spaces)s::bigint[]) ORDER BY generation"""
+_OF_LIVE = """
+    JOIN echo.generation USING (space, generation)
+    WHERE space = ANY(%(spaces)s::bigint[]) AND projection = %(projection)s AND state = 'live'"""
+_SUMMARIES = f"""
+    SELECT space, count(*), coalesce(sum(facts) FILTER (WHERE level = 1 AND parent IS NULL), 0)::bigint,
+           coalesce(sum(facts) FILTER (WHERE level = 1 AND parent IS NOT NULL), 0)::bigint
+    FROM echo.summary {_OF_LIVE} AND facts > 0 GROUP BY space"""
+_IN_USE = f"SELECT space, count(*) FROM echo.heat {_OF_LIVE} AND hot GROUP BY space"
+
+
 def read_status(store: Store, spaces: Sequence[Space]) -> Status:
-    found = store.database.read(lambda tx: [_space_status(store, tx, space) for space in spaces])
+    found = store.database.read(lambda tx: list(_of_spaces(store, tx, spaces)))
     return Status(without_secrets(store.database.url()), bool(store.database.embedded), store.settings.model, found)
 
 
-def _space_status(store: Store, tx: Transaction, space: Space) -> SpaceStatus:
-    head, found, projections = read.last_position(tx, space.id), generations.every(tx, space.id), []
-    for projection in store.projections:
-        own = [each for each in found if each.projection == projection.name and each.state != "retired"]
-        if not own:
-            projections.append(ProjectionStatus(projection.name, "missing", 0, head))
-        for each in own:
-            state = "outdated" if each.version < projection.version else each.state
-            lag = head - each.position
-            projections.append(ProjectionStatus(projection.name, state, each.position, lag, each.model, each.halted))
-    name = space.name
-    return SpaceStatus(
-        space=space.id,
-        scope=name.kind,
-        org=name.org,
-        owner=name.owner,
-        agent=name.agent,
-        position=head,
-        projections=projections,
-        consolidation=_consolidation({each.projection: each for each in found if each.state == "live"}),
-    )
+def _of_spaces(store: Store, tx: Transaction, spaces: Sequence[Space]) -> Iterator[SpaceStatus]:
+    ids = integers(space.id for space in spaces)
+    heads: dict[int, int] = {}
+    found: defaultdict[tuple[int, str], list[Row]] = defaultdict(list)
+    for row in tx.rows(_GENERATIONS, spaces=ids):
+        heads[row[0]] = row[1]
+        found[row[0], row[2]].append(row[3:])
+    summaries = {row[0]: row[1:] for row in tx.rows(_SUMMARIES, spaces=ids, projection=SUMMARIES.name)}
+    in_use = {row[0]: row[1] for row in tx.rows(_IN_USE, spaces=ids, projection=HEAT.name)}
+    for space in spaces:
+        head, name = heads.get(space.id, 0), space.name
+        count, consolidated, archived = summaries.get(space.id, (0, 0, 0))
+        yield SpaceStatus(
+            space=space.id,
+            scope=name.kind,
+            org=name.org,
+            owner=name.owner,
+            agent=name.agent,
+            position=head,
+            projections=[one for each in store.projections for one in _of(each, found[space.id, each.name], head)],
+            consolidation=Consolidation(count, consolidated, archived, in_use.get(space.id, 0)),
+        )
 
 
-def _consolidation(live: Mapping[str, Generation]) -> Consolidation | None:
-    if SUMMARIES.name not in live or heat.HEAT.name not in live:
-        return None
-    return Consolidation(*rows.totals(live[SUMMARIES.name]), heat.count_hot(live[heat.HEAT.name]))
+def _of(projection: Projection, generations: Sequence[Row], head: int) -> Iterator[ProjectionStatus]:
+    if not generations:
+        yield ProjectionStatus(projection.name, "missing", 0, head)
+    for version, state, position, model, halted in generations:
+        state = "outdated" if version < projection.version else state
+        yield ProjectionStatus(projection.name, state, position, head - position, model, halted)
 
 
 def without_secrets(url: str) -> str:
