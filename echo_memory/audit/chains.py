@@ -1,5 +1,6 @@
 """Checks one space's records as they pass, whether they come from a database or an archive."""
 
+from collections import Counter
 from collections.abc import Collection, Iterable, Iterator, Mapping
 from dataclasses import dataclass
 
@@ -10,7 +11,7 @@ from echo_memory.log.format import GENESIS, Record, chain, payload_matches
 from echo_memory.log.spaces import SpaceName
 from echo_memory.log.survey import Tip
 
-_NO_TEXT, _HELD, _MISSING, _ERASED = range(4)
+_BLOCK = 4096  # positions
 
 
 @dataclass(frozen=True, slots=True)
@@ -24,6 +25,28 @@ class Problem:
         return ": ".join(filter(None, (", ".join(where), self.cause)))
 
 
+class _Positions:
+    """A set that takes a bit for each position near its members, and nothing for the rest of a log."""
+
+    def __init__(self) -> None:
+        self._blocks: Counter[int] = Counter()
+
+    def add(self, position: int) -> None:
+        self._blocks[position // _BLOCK] |= 1 << position % _BLOCK
+
+    def __contains__(self, position: int) -> bool:
+        return bool(self._blocks[position // _BLOCK] >> position % _BLOCK & 1)
+
+    def __len__(self) -> int:
+        return sum(bits.bit_count() for bits in self._blocks.values())
+
+    def first_outside(self, other: "_Positions") -> int | None:
+        for block, bits in sorted(self._blocks.items()):
+            if rest := bits & ~other._blocks[block]:
+                return block * _BLOCK + (rest & -rest).bit_length() - 1
+        return None
+
+
 class Chain:
     """Goes on past damage, because a payload that is missing may be accounted for by a later event."""
 
@@ -34,12 +57,13 @@ class Chain:
         self._checkpoints = checkpoints or {}
         self._first: Record | None = None
         self._attachment: Record | None = None
-        self._payloads = bytearray([_NO_TEXT])  # one byte for each position up to the first gap
+        self._gapless = 0  # the position up to which every event has passed
+        self._missing, self._erased = _Positions(), _Positions()  # payloads, and those of them that erasures list
         self._found: dict[str, int] = {}  # the first position of each kind of damage
 
     @property
     def erased(self) -> int:
-        return self._payloads.count(_ERASED)
+        return len(self._erased)
 
     @property
     def sound_so_far(self) -> bool:
@@ -57,7 +81,7 @@ class Chain:
     def problems(self, name: SpaceName | None, head: Tip | None) -> list[Problem]:
         """What is wrong, earliest first, once every record has passed. The arguments are what is claimed of the log."""
         last = self.tip.position
-        if (missing := self._payloads.find(_MISSING)) > 0:
+        if missing := self._missing.first_outside(self._erased):
             self.note(missing, "the payload is missing, and no erasure accounts for it")
         if (expected := max(self._checkpoints, default=0)) > last:
             fate = "the log has been cut short" if self.events else "the space has vanished"
@@ -103,27 +127,24 @@ class Chain:
         self.tip = Tip(position, record.hash or b"", record.recorded_at)
 
     def _check_payload(self, record: Record) -> None:
-        if record.body is None:
-            state = _NO_TEXT if record.commitment is None else _MISSING
-        else:
-            state = _HELD
-            if record.commitment is None:
-                self.note(record.position, "a payload has been added to an event that had none")
-            elif not payload_matches(record):
-                self.note(record.position, "the payload does not match its commitment")
-        if record.position == len(self._payloads):
-            self._payloads.append(state)
+        if record.position == self._gapless + 1:
+            self._gapless += 1
+            if record.body is None and record.commitment is not None:
+                self._missing.add(record.position)
+        if record.body is not None and record.commitment is None:
+            self.note(record.position, "a payload has been added to an event that had none")
+        elif record.body is not None and not payload_matches(record):
+            self.note(record.position, "the payload does not match its commitment")
 
     def _account_for(self, erasure: Record) -> None:
         try:
             for position in orjson.loads(erasure.structure)["positions"]:
-                if not 0 < position < erasure.position:
+                if type(position) is not int or not 0 < position < erasure.position:
                     raise ValueError
-                state = self._payloads[position] if position < len(self._payloads) else None
-                if state == _HELD:
-                    self.note(position, "the payload was erased, and has been brought back")
-                elif state == _MISSING:
-                    self._payloads[position] = _ERASED
+                if position in self._missing:
+                    self._erased.add(position)
+                elif position <= self._gapless:
+                    self.note(position, "the payload was erased, and has been brought back, or there never was one")
         except (ValueError, TypeError, KeyError):
             self.note(erasure.position, "the erasure does not list earlier positions")
 
