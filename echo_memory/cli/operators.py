@@ -93,7 +93,8 @@ def worker(
 def erase(
     reason: Annotated[str, typer.Option(help="Why. It stays in the log, so do not quote what is erased.")],
     id: Annotated[str | None, typer.Argument(help="A fact, a record, or an entity with all its facts.")] = None,
-    scope: Annotated[str | None, typer.Option("--scope", help="Without an id: erase this whole scope.")] = None,
+    scope: Annotated[str | None, typer.Option("--scope", help="Only this scope of yours.")] = None,
+    everything: Annotated[bool, typer.Option("--everything", help="In place of an id: all of --scope.")] = False,
     yes: Annotated[bool, typer.Option("--yes", "-y", help="Do not ask first.")] = False,
     agent: Agent = None,
     json: Json = False,
@@ -103,14 +104,15 @@ def erase(
     Example: echo-memory erase f_k3v9q2m7x4c8ta --reason "request 4711"
     """
     with open_memory(agent) as memory:
-        shown = None if yes else memory.operator.preview_erasure(id, scope=scope)
+        shown = None if yes else memory.operator.preview_erasure(id, scope=scope, everything=everything)
         if shown and shown.payloads:
             for line in operator_reports.to_be_erased(shown):
                 complain(line)
             if not sys.stdin.isatty():
                 raise InvalidInput("nothing was erased, as there is no terminal to ask on: add --yes")
             typer.confirm("Erase this? It cannot be undone.", abort=True, err=True)
-        report(memory.operator.erase(id, scope=scope, reason=reason, agreed=shown), json, operator_reports.erased)
+        done = memory.operator.erase(id, scope=scope, everything=everything, reason=reason, agreed=shown)
+    report(done, json, operator_reports.erased)
 
 
 @commands.command()

@@ -60,7 +60,7 @@ def find_space(store: Store, made_id: str | None, among: Sequence[Space]) -> Spa
         return by_id[found]
     raise NotFound(
         f"id: no fact or entity {made_id!r}: `echo-memory recall` and `echo-memory entities` show ids, "
-        "and a whole scope is named by --scope"
+        "and a whole scope is erased by --scope NAME --everything"
     )
 
 

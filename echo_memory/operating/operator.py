@@ -60,26 +60,36 @@ class Operator:
         """A backup into a folder each day and, if asked, a prune after it."""
         return Daily(Path(folder), Backups(self._store).backup, self.prune if prune else None)
 
-    def preview_erasure(self, id: str | None = None, *, scope: str | None = None) -> erasing.Erasure:
+    def preview_erasure(
+        self, id: str | None = None, *, scope: str | None = None, everything: bool = False
+    ) -> erasing.Erasure:
         """What `erase` would take."""
-        return erasing.preview(self._store, *self._erasable(id, scope))
+        return erasing.preview(self._store, *self._erasable(id, scope, everything))
 
     def erase(
-        self, id: str | None = None, *, scope: str | None = None, reason: str, agreed: erasing.Erasure | None = None
+        self,
+        id: str | None = None,
+        *,
+        scope: str | None = None,
+        everything: bool = False,
+        reason: str,
+        agreed: erasing.Erasure | None = None,
     ) -> erasing.Erasure:
-        """Remove for good the text of a fact, of an entity with its facts or, given no id, of a whole scope.
+        """Remove for good the text of a fact, of an entity with its facts, or of `everything` in a scope.
 
         With `agreed`, a preview, it refuses to take a fact or an entity that the preview did not list.
         """
         reason = parse(erasing.Reason, {"reason": reason}).reason
-        return erasing.erase(self._store, self._caller, *self._erasable(id, scope), reason, agreed)
+        return erasing.erase(self._store, self._caller, *self._erasable(id, scope, everything), reason, agreed)
 
-    def _erasable(self, id: str | None, scope: str | None) -> tuple[Space, str | None]:
+    def _erasable(self, id: str | None, scope: str | None, everything: bool) -> tuple[Space, str | None]:
         target = parse(erasing.Target, {"id": id, "scope": scope})
-        if target.id is None:
-            if id is not None or target.scope is None:  # a blank id must not come to mean the whole scope
-                raise InvalidInput("id: give a fact's or an entity's id, or leave it out and name a whole scope")
+        if everything and id is None and target.scope:
             self._caller.space(target.scope)  # refuses `all`
+        elif everything or target.id is None:  # an id that a script has lost must not come to mean the whole scope
+            raise InvalidInput(
+                "id: give a fact's or an entity's id. To erase a whole scope, give only --scope NAME and --everything"
+            )
         return erasing.find_space(self._store, target.id, self.spaces(target.scope)), target.id
 
     def spaces(self, scope: str | None) -> list[Space]:

@@ -136,7 +136,7 @@ def test_verify_notices_an_attachment_that_the_log_does_not_hold(memory, sql, lo
     write(memory, fact("Private"))
     if logged:
         memory.access.attach(logged)
-        memory.operator.erase(scope="shared", reason="erasure keeps whose it is")
+        memory.operator.erase(scope="shared", everything=True, reason="erasure keeps whose it is")
     command("verify", "--projections")
     sql.execute("UPDATE echo.space SET attached_to = %s", [listed])
     assert "does not attach" in command("verify", status=1).output

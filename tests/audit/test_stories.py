@@ -125,7 +125,9 @@ def test_an_erased_entity_or_scope_still_has_a_story(memory, extent):
     fact_id = write(memory, fact("Xyzzy is late", "Xyzzy"), entities=declared).edges_created[0]
     entity = memory.merge_entities("shared", "Xyzzy", "Xyzzy Ltd", "both are xyzzy").node_id
     memory.forget_facts("shared", [fact_id], "xyzzy was on time")
-    memory.operator.erase(**({"id": entity} if extent == "entity" else {"scope": "shared"}), reason="asked to")
+    memory.operator.erase(
+        **({"id": entity} if extent == "entity" else {"scope": "shared", "everything": True}), reason="asked to"
+    )
     remember(memory, "Life goes on")
 
     for one_id in (fact_id, entity):

@@ -49,7 +49,7 @@ def test_a_path_can_be_erased(memory, sql):
     memory.operator.erase(memory.pending_documents().documents[0].document_id, reason="asked")
     assert traces() == 0
     memory.documents.queue("shared", Document(PATH, "two"))
-    memory.operator.erase(scope="shared", reason="asked")
+    memory.operator.erase(scope="shared", everything=True, reason="asked")
     assert traces() == 0
     memory.operator.rebuild()
     assert memory.pending_documents().count == 0

@@ -171,7 +171,7 @@ def test_merges_still_hold_through_an_entity_that_lost_its_last_fact(memory, sql
 def test_a_scope_is_emptied_and_stays_usable(memory, secret_fact, sql, monkeypatch):
     monkeypatch.setattr(erasing, "POSITIONS_AN_EVENT", 4)
     write(memory, fact("Mine alone"), scope="solo")
-    assert len(memory.operator.erase(scope="shared", reason="asked").fact_ids) == 3
+    assert len(memory.operator.erase(scope="shared", everything=True, reason="asked").fact_ids) == 3
     assert tables_with_secret(sql) == []
     assert (sentences(memory, scope="all"), entity_ids(memory)) == (["Mine alone"], {})
     assert write(memory, fact("Billing uses Stripe", target="Stripe")).edges_created
@@ -198,10 +198,10 @@ def test_erasing_twice_adds_no_event_and_another_user_needs_no_scope(memory, sec
 
 
 def test_what_was_written_after_the_preview_is_not_erased_unseen(memory, secret_fact):
-    shown = memory.operator.preview_erasure(scope="shared")
+    shown = memory.operator.preview_erasure(scope="shared", everything=True)
     write(memory, fact("Billing moved to Berlin"))
     with pytest.raises(InvalidInput, match="more would be erased"):
-        memory.operator.erase(scope="shared", reason="asked", agreed=shown)
+        memory.operator.erase(scope="shared", everything=True, reason="asked", agreed=shown)
     assert len(sentences(memory)) == 4
 
 
@@ -209,11 +209,15 @@ def test_an_unclear_request_erases_nothing(memory, secret_fact):
     for error, request in [
         (InvalidInput, {}),
         (InvalidInput, {"id": " ", "scope": "shared"}),
-        (InvalidInput, {"scope": "all"}),
+        (InvalidInput, {"scope": "shared"}),
+        (InvalidInput, {"everything": True}),
+        (InvalidInput, {"id": "", "scope": "shared", "everything": True}),
+        (InvalidInput, {"id": secret_fact, "scope": "shared", "everything": True}),
+        (InvalidInput, {"scope": "all", "everything": True}),
         (InvalidInput, {"id": secret_fact, "reason": ""}),
         (NotFound, {"id": "shared"}),
         (NotFound, {"id": secret_fact, "scope": "solo"}),
-        (NotFound, {"scope": "solo"}),
+        (NotFound, {"scope": "solo", "everything": True}),
     ]:
         with pytest.raises(error):
             memory.operator.erase(**{"reason": "asked"} | request)
@@ -234,4 +238,6 @@ def test_the_command_shows_what_will_go_and_asks(memory, secret_fact, product):
     assert "--yes" in refused
     assert on_a_terminal(b"\n") == (1, 3)
     assert on_a_terminal(b"y\n") == (0, 2)
-    assert len(product.json("erase", "--scope", "shared", "--reason", "asked", "--yes")["fact_ids"]) == 2
+    without_an_id = ("erase", "--scope", "shared", "--reason", "asked", "--yes")
+    assert "--everything" in product.run(*without_an_id, status=1).stderr
+    assert len(product.json(*without_an_id, "--everything")["fact_ids"]) == 2
