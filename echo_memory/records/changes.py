@@ -8,10 +8,11 @@ from echo_memory.instants import to_datetime
 from echo_memory.log import ids
 from echo_memory.projections.graph import links, records
 from echo_memory.projections.graph.records import Version
-from echo_memory.records import policy, presenting, requests
+from echo_memory.records import presenting, requests
 from echo_memory.records.results import Flushed, Link, MetaRecord, Record, Unlinked
 from echo_memory.records.tenant import Tenant, spans
 from echo_memory.records.writer import End, Put, Writer, references
+from echo_memory.writing import sources
 from echo_memory.writing.draft import Draft
 
 _RETRACTIONS_AT_ONCE = 2_000
@@ -61,7 +62,8 @@ def flush(tenant: Tenant, request: requests.Flush) -> Flushed:
 def link(tenant: Tenant, request: requests.MakeLink) -> Link:
     start = End(request.source_entity_type, request.source_entity_name)
     end = End(request.target_entity_type, request.target_entity_name)
-    policy.check_source(tenant.caller, request.source, start.type)
+    sources.check_claim(tenant.caller, request.source)
+    sources.check_writable(request.source, start.type)
 
     def decide(draft: Draft) -> Link:
         claim = request.source, request.confidence, request.metadata
@@ -106,7 +108,8 @@ def _record(tenant: Tenant, put: Put) -> Record:
 
 
 def _store(tenant: Tenant, put: Put) -> tuple[Version, list[str]]:
-    policy.check_source(tenant.caller, put.source, put.owner.type)
+    sources.check_claim(tenant.caller, put.source)
+    sources.check_writable(put.source, put.owner.type)
     fact_id = ids.new_id(ids.FACT)
     made: list[str] | None = None
 

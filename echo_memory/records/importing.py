@@ -17,6 +17,7 @@ from echo_memory.records import policy, requests
 from echo_memory.records.writer import End, Past, Put, Writer, references
 from echo_memory.scopes import Caller
 from echo_memory.store import Store
+from echo_memory.writing import sources
 from echo_memory.writing.draft import Draft, write
 from echo_memory.writing.imports import Imported, Line, Problem, fingerprint
 
@@ -24,7 +25,7 @@ from echo_memory.writing.imports import Imported, Line, Problem, fingerprint
 class _Exported(requests.Request):
     model_config = ConfigDict(extra="ignore")
 
-    entity_type: Annotated[Literal[policy.EntityType, policy.MetaType], Word]
+    entity_type: Annotated[Literal[sources.EntityType, policy.MetaType], Word]
     entity_name: requests.EntityName
     key: requests.Key
     value: requests.Value
@@ -78,8 +79,7 @@ def _label(given: Any) -> str:
 
 def _check(caller: Caller, line: Line) -> _Checked:
     record, redacted = parse_redacting(_Exported, line.arguments)
-    if record.source not in caller.sources:
-        policy.check_source(caller, record.source, record.entity_type)
+    sources.check_claim(caller, record.source)
     owner = End(record.entity_type, record.entity_name)
     put = Put(
         owner=owner,
@@ -89,7 +89,7 @@ def _check(caller: Caller, line: Line) -> _Checked:
         confidence=record.confidence,
         metadata=record.metadata or {},
         tier=record.ttl_tier or ("migration" if record.soft_delete_at else "curated"),
-        references=references(owner, record.value) if owner.type in policy.ENTITY_TYPES else (),
+        references=references(owner, record.value) if owner.type in sources.ENTITY_TYPES else (),
     )
     return _Checked(line.number, record, put, len(redacted))
 

@@ -13,13 +13,14 @@ from echo_memory.projections.graph.records import RecordView, Version
 from echo_memory.recall.freshness import Meaning
 from echo_memory.records import cursors, presenting, requests
 from echo_memory.records.cursors import Cursor
-from echo_memory.records.policy import ENTITY_TYPES, META_TYPES
+from echo_memory.records.policy import META_TYPES
 from echo_memory.records.results import Context, Exported, Found, Links, ListedEntity, Listing, MetaRecord, Record
 from echo_memory.records.tenant import Tenant, spans
 from echo_memory.records.walks import WAYS
 from echo_memory.records.writer import End, address
 from echo_memory.storage.transaction import Transaction
 from echo_memory.text.dates import format_time
+from echo_memory.writing.sources import ENTITY_TYPES
 
 P = TypeVar("P")
 T = TypeVar("T")

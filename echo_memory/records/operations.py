@@ -5,7 +5,8 @@ from dataclasses import replace
 from typing import Any, NamedTuple
 
 from echo_memory.arguments import parse_redacting
-from echo_memory.records import changes, lookups, policy, requests, walks
+from echo_memory.errors import Forbidden
+from echo_memory.records import changes, lookups, requests, walks
 from echo_memory.records.tenant import Tenant
 from echo_memory.scopes import Caller
 from echo_memory.store import Store
@@ -39,7 +40,9 @@ OPERATIONS = {
 def perform(store: Store, caller: Caller, name: str, arguments: Mapping[str, Any]) -> Any:
     operation = OPERATIONS[name]
     request, redacted = parse_redacting(operation.arguments, arguments)
-    result = operation.run(Tenant(store, caller, policy.tenant(caller, request.client_id)), request)
-    return (
-        replace(result, redacted=redacted) if redacted and operation.writes and hasattr(result, "redacted") else result
-    )
+    own = caller.record_scope
+    if (request.client_id or own).lower() != own.lower():  # it can confirm the tenant, but never choose another
+        raise Forbidden(f"client_id: your tenant is {own!r}: give that, or leave client_id out")
+    result = operation.run(Tenant(store, caller, caller.space(own)), request)
+    reports = redacted and operation.writes and hasattr(result, "redacted")
+    return replace(result, redacted=redacted) if reports else result

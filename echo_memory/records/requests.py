@@ -19,7 +19,8 @@ from pydantic import (
 from echo_memory.arguments import Arguments, Id, Mapped, Name, Text, Word, note_redactions
 from echo_memory.events import Source, Tier
 from echo_memory.records import values
-from echo_memory.records.policy import Category, EntityType, MetaType
+from echo_memory.records.policy import Category, MetaType
+from echo_memory.writing.sources import EntityType
 
 MAX_PAGE = 1_000
 MAX_TTL = 100 * 365 * 86_400

@@ -15,11 +15,12 @@ from typing import Any
 from echo_memory.arguments import parse
 from echo_memory.errors import EchoMemoryError
 from echo_memory.events import Source
-from echo_memory.records import policy, requests
+from echo_memory.records import requests
 from echo_memory.records.methods import RecordMethods
 from echo_memory.records.results import Context, Link, Record
 from echo_memory.records.writer import End, references
 from echo_memory.text.dates import format_time
+from echo_memory.writing import sources
 
 Entity = tuple[str, str]  # its type and its name
 
@@ -71,7 +72,7 @@ class Run:
         ends = _named("source_", source) | _named("target_", target)
         claim = {"link_type": link_type, "source": self._source, "confidence": confidence}
         link = parse(requests.MakeLink, ends | claim)
-        policy.check_writable(link.source, link.source_entity_type)
+        sources.check_writable(link.source, link.source_entity_type)
         self.links.append(link)
 
     def record(self, entity_type: str, name: str, value: Any, confidence: float) -> requests.Upsert:
@@ -93,7 +94,7 @@ class Agent:
     def __init__(self, memory: RecordMethods, slug: str, source: Source = "specialist") -> None:
         self.slug = parse(requests.PreFlight, {"agent_slug": slug}).agent_slug
         self._memory, self._source = memory, parse(requests.Claim, {"source": source}).source
-        policy.check_writable(self._source, "agent_result")
+        sources.check_writable(self._source, "agent_result")
 
     @contextmanager
     def run(self, max_executions: int = 5) -> Iterator[Run]:

@@ -9,11 +9,11 @@ from echo_memory.log.spaces import SpaceName
 from echo_memory.projections.generations import Generation
 from echo_memory.projections.graph import GRAPH
 from echo_memory.projections.graph.records import Span
-from echo_memory.records.policy import ENTITY_TYPES
 from echo_memory.scopes import Caller
 from echo_memory.storage.transaction import Transaction
 from echo_memory.store import Store
 from echo_memory.writing import draft
+from echo_memory.writing.sources import ENTITY_TYPES
 
 T = TypeVar("T")
 

@@ -24,12 +24,13 @@ from echo_memory.projections.graph import entities, links, records
 from echo_memory.projections.graph.keyed import node_of
 from echo_memory.projections.graph.records import Version
 from echo_memory.records import values
-from echo_memory.records.policy import DEFAULT_TIERS, ENTITY_TYPES, LIFETIMES, META_TYPES
+from echo_memory.records.policy import DEFAULT_TIERS, LIFETIMES, META_TYPES
 from echo_memory.records.requests import folded
 from echo_memory.text.names import name_key
 from echo_memory.writing.claims import causal_hint_of
 from echo_memory.writing.draft import Draft
 from echo_memory.writing.resolution import Resolved
+from echo_memory.writing.sources import ENTITY_TYPES
 
 MAX_REFERENCES = 500
 REFERENCES = "references"

@@ -12,6 +12,7 @@ from echo_memory.projections.graph import actors
 from echo_memory.scopes import Caller
 from echo_memory.storage.transaction import Transaction
 from echo_memory.store import Store
+from echo_memory.writing import sources
 
 T = TypeVar("T")
 E = TypeVar("E", bound=Event)
@@ -62,6 +63,7 @@ class Draft:
         if not self._entries:
             return
         entries, self._entries, self._touched = self._entries, [], set()
+        sources.check_changes(self.graph, self.caller, (entry.event for entry in entries))
         append.append(self.tx, self._head, entries)
         for projection in self._store.projections:
             if projection.inline:

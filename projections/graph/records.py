@@ -102,6 +102,17 @@ def of_facts(graph: Generation, fact_ids: Collection[str]) -> dict[str, Version]
     return {version.fact_id: version for version in _versions(rows)}
 
 
+def types_of(graph: Generation, fact_ids: Collection[str]) -> set[str]:
+    """Of the records among some facts, and of the entities that the links among them start at."""
+    wanted = f"WHERE {HERE} AND fact_id = ANY(%(ids)s::text[])"
+    rows = graph.rows(
+        f"""SELECT entity_type FROM echo.record {wanted}
+            UNION SELECT split_part(source_node, ':', 1) COLLATE "C" FROM echo.link {wanted}""",
+        ids=strings(fact_ids),
+    )
+    return {kind for (kind,) in rows}
+
+
 def at_keys(graph: Generation, fact_keys: Sequence[int]) -> dict[int, Version]:
     rows = graph.rows(
         f"""{_PAGE} AND fact_id = ANY(ARRAY(

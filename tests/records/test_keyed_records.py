@@ -144,6 +144,27 @@ def test_a_source_writes_only_its_types_in_its_own_tenant(memory):
         other.shared_memory_read("user", "a", "k")
 
 
+def test_a_token_cannot_end_or_restore_what_it_cannot_write(memory):
+    routine = memory.shared_memory_write("routine", "acme", "terms", 1, source="system")
+    link = memory.shared_memory_link("routine", "acme", "client", "acme", "bills", "system")
+    flushed = memory.shared_memory_write("snapshot", "old", "k", 1, source="system")
+    memory.shared_memory_flush("snapshot")
+    memory.shared_memory_write(*TERMS, 1, source="system")
+    manual = memory.on_behalf_of(replace(memory.caller, sources=("manual",)))
+    for refused in (
+        lambda: manual.shared_memory_flush(entity_name="acme"),
+        lambda: manual.shared_memory_unlink(link.id),
+        lambda: manual.forget_facts("shared", [routine.fact_id], "wrong"),
+        lambda: manual.forget_facts("shared", [flushed.fact_id], "right", restore=True),
+        lambda: write(manual, fact("That is over.", supersedes=[routine.fact_id])),
+    ):
+        with pytest.raises(Forbidden, match=r"of the type (routine|snapshot).* one of .*system"):
+            refused()
+    assert (memory.shared_memory_export().total_records, memory.shared_memory_get_links().total_links) == (2, 1)
+    assert manual.shared_memory_upsert(*TERMS, 2).version == 2
+    assert manual.shared_memory_flush("client").flushed_count == 1
+
+
 def test_secrets_are_masked_in_values_and_in_keys(memory, stored_text):
     value = {"note": [f"use {KEY} here"], "db": {"password": "hunter two"}, KEY: 1, KEY + "x": 2, "token_count": 5}
     record = memory.shared_memory_upsert(*TERMS, value, {"Authorization": "Basic dXNlcjpodW50ZXIy"})
