@@ -7,7 +7,6 @@ import threading
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from functools import partial
 from typing import TYPE_CHECKING
 
 from echo_memory.errors import EchoMemoryError, Unavailable
@@ -79,8 +78,12 @@ class Model:
         opening, closing = self._reader.opening, self._reader.closing
         encoded: dict[int, tuple[Floats, Floats]] = {}
 
-        def encode(batches: list[list[int]]) -> None:
-            for batch in batches:
+        # One iterator for all threads, with the largest first, so that they end together.
+        batches = sorted(_batches(windows), key=lambda batch: -len(batch) * len(windows[batch[0]]))
+        waiting = iter(batches)
+
+        def encode() -> None:
+            for batch in waiting:
                 ids = np.array([opening + windows[index] + closing for index in batch], dtype=np.int64)
                 with self._running:
                     vectors, tokens = self._encoder(ids)
@@ -88,9 +91,8 @@ class Model:
                 encoded.update(zip(batch, zip(_unit(vectors), _unit(tokens), strict=True), strict=True))
 
         # A batch on each core is quicker than all cores on each batch: their steps are too small to share.
-        batches = sorted(_batches(windows), key=lambda batch: len(batch) * len(windows[batch[0]]))
-        others = [meanwhile(partial(encode, batches[n::_THREADS])) for n in range(1, min(_THREADS, len(batches)))]
-        encode(batches[::_THREADS])
+        others = [meanwhile(encode) for _ in range(1, min(_THREADS, len(batches)))]
+        encode()
         for other in others:
             other.result()
         return [encoded[index] for index in range(len(windows))]
