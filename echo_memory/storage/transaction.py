@@ -1,6 +1,8 @@
 """The few ways in which the rest of the product talks to PostgreSQL."""
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from functools import cache
 from itertools import count
 from typing import Any
 
@@ -23,10 +25,20 @@ class Transaction:
     def __init__(self, connection: Connection) -> None:
         self.connection = connection
         self._cursor = connection.cursor(binary=True)
+        self._changes = connection.cursor(binary=True)  # apart, so that a late answer is never taken for a query's
+
+    @contextmanager
+    def pipelined(self) -> Iterator[None]:
+        """Send changes without waiting for their answers, so that the server works while the next is made.
+
+        A failure is raised later in the block, and `execute` has no count. For a few rows: `copy` sends each alone.
+        """
+        with self.connection.pipeline():
+            yield
 
     def execute(self, statement: str, /, **parameters: object) -> int:
         """Run a statement, and return how many rows it changed."""
-        return self._cursor.execute(statement, parameters).rowcount
+        return self._changes.execute(statement, parameters).rowcount
 
     def rows(self, statement: str, /, **parameters: object) -> list[Row]:
         return self._cursor.execute(statement, parameters).fetchall()
@@ -49,21 +61,23 @@ class Transaction:
 
     def copy(self, table: str, columns: Mapping[str, str], rows: Iterable[Sequence[object]]) -> None:
         """Insert rows into a table of the schema. `columns` gives each column's name and type."""
-        key = (table, *columns)
-        if key not in _COPY_STATEMENTS:
-            _COPY_STATEMENTS[key] = _copy_statement(table, columns)
-        with self._cursor.copy(_COPY_STATEMENTS[key]) as copy:
+        copying, inserting = _statements(table, *columns)
+        if self.connection.pgconn.pipeline_status:  # which forbids COPY
+            for row in rows:
+                self._changes.execute(inserting, row)
+            return
+        with self._changes.copy(copying) as copy:
             copy.set_types(list(columns.values()))
             for row in rows:
                 copy.write_row(row)
 
 
-_COPY_STATEMENTS: dict[tuple[str, ...], bytes] = {}
-
-
-def _copy_statement(table: str, columns: Iterable[str]) -> bytes:
+@cache
+def _statements(table: str, *columns: str) -> tuple[str, str]:
     names = sql.SQL(", ").join(map(sql.Identifier, columns))
-    return sql.SQL("COPY {} ({}) FROM STDIN (FORMAT BINARY)").format(sql.Identifier("echo", table), names).as_bytes()
+    target = sql.SQL("{} ({})").format(sql.Identifier("echo", table), names).as_string()
+    values = ", ".join(["%s"] * len(columns))
+    return f"COPY {target} FROM STDIN (FORMAT BINARY)", f"INSERT INTO {target} VALUES ({values})"
 
 
 def integers(values: Iterable[int]) -> str:

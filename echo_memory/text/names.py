@@ -30,6 +30,7 @@ def sentence_key(text: str) -> str:
     return " ".join(text.casefold().split())
 
 
+@lru_cache(maxsize=2048)
 def name_key(name: str) -> str:
     """A name's identity: as `sentence_key`, with space, hyphen and underscore between words alike."""
     return _SEPARATOR.sub(" ", sentence_key(name).replace("\u2010", "-"))

@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Collection, Sequence
+from functools import lru_cache
 from itertools import chain, zip_longest
 
 from echo_memory.projections.generations import Generation
@@ -48,10 +49,10 @@ def rivals(graph: Generation, unmarked: Sequence[tuple[Fact, Slot]], spared: Col
     by_slot = defaultdict(list)
     for old in facts.newest_in(graph, edges, _CONSIDERED):
         if old.id not in spared:
-            by_slot[old.source, facts.relation_hash(old.relation)].append((old, set(terms(old.sentence))))
+            by_slot[old.source, facts.relation_hash(old.relation)].append((old, _words(old.sentence)))
     found = []
     for fact, slot in unmarked:
-        words = set(terms(fact.sentence))
+        words = _words(fact.sentence)
         ranked = sorted(
             (len(words & theirs) / (len(words | theirs) or 1) + (old.target == fact.target), old.key, old)
             for source in slot.sources
@@ -60,6 +61,11 @@ def rivals(graph: Generation, unmarked: Sequence[tuple[Fact, Slot]], spared: Col
         )
         found.append([old for _, _, old in reversed(ranked)])
     return found
+
+
+@lru_cache(maxsize=256)  # a slot's newest facts are rivals of write after write
+def _words(sentence: str) -> frozenset[str]:
+    return frozenset(terms(sentence))
 
 
 def possible_conflicts(each_facts_rivals: Sequence[Sequence[Fact]]) -> list[PossibleConflict]:

@@ -1,6 +1,7 @@
 """The write path: lock a space, decide on events, append them and project them, all in one transaction."""
 
 from collections.abc import Callable, Collection, Iterable
+from contextlib import nullcontext
 from typing import TypeVar
 
 from echo_memory.events import ActorIntroduced, Event, SpaceOpened
@@ -16,6 +17,8 @@ from echo_memory.writing import sources
 
 T = TypeVar("T")
 E = TypeVar("E", bound=Event)
+
+FEW_EVENTS = 4  # beyond this, a COPY for each table beats an INSERT for each row
 
 
 class Draft:
@@ -64,10 +67,11 @@ class Draft:
             return
         entries, self._entries, self._touched = self._entries, [], set()
         sources.check_changes(self.graph, self.caller, (entry.event for entry in entries))
-        append.append(self.tx, self._head, entries)
-        for projection in self._store.projections:
-            if projection.inline:
-                runner.apply(projection, self.live.generations[projection.name], entries)
+        with self.tx.pipelined() if len(entries) <= FEW_EVENTS else nullcontext():
+            append.append(self.tx, self._head, entries)
+            for projection in self._store.projections:
+                if projection.inline:
+                    runner.apply(projection, self.live.generations[projection.name], entries)
 
     def flush_if_touched(self, about_to_read: Collection[object]) -> None:
         """Lets an import put many episodes into one append, as long as none depends on another."""

@@ -66,8 +66,9 @@ def apply(graph: Generation, entries: Sequence[Entry[Event]]) -> None:
 
 
 def _erase(graph: Generation, ids: str) -> None:
-    if graph.execute(
-        f"UPDATE echo.entity e SET name = '', type = '' WHERE {_HERE} AND id = ANY(%(ids)s::text[]) AND name <> ''",
+    if graph.rows(
+        f"""UPDATE echo.entity e SET name = '', type = ''
+            WHERE {_HERE} AND id = ANY(%(ids)s::text[]) AND name <> '' RETURNING id""",
         ids=ids,
     ):
         for table in ("entity_name", "entity_spelling"):
