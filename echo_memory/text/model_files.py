@@ -4,6 +4,8 @@ import os
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cache
+from hashlib import file_digest, sha1, sha256
 from importlib.util import find_spec
 from pathlib import Path
 
@@ -24,6 +26,7 @@ _ANSWER_SECONDS = 10
 _MODULES = "modules.json"
 _TOKENIZER = "tokenizer.json"
 _PLAIN_MODULES = ("Transformer", "Pooling", "Normalize")
+_DIGEST = re.compile("[0-9a-f]{40}|[0-9a-f]{64}")
 _HUB_NAME = re.compile(r"\w[\w.-]*(?:/\w[\w.-]*)?")
 
 
@@ -59,7 +62,7 @@ def locate(name: str, *, download: bool) -> ModelFiles:
             files = _cached(name)
         if files is None:
             raise Unavailable(
-                f"The model {name} is not downloaded. Connect to the network, "
+                f"The model {name} is not downloaded, or its copy is damaged. Connect to the network, "
                 "or set ECHO_MEMORY_MODEL to a folder that holds the model."
             )
     if files.onnx is None:
@@ -100,10 +103,34 @@ def _repository(name: str) -> tuple[Path, str]:
 def _cached(name: str) -> ModelFiles | None:
     repository, remedy = _repository(name)
     try:
-        revision = (repository / "refs" / "main").read_text("ascii").strip()
-        return _files_in(repository / "snapshots" / revision, remedy)
+        snapshot = repository / "snapshots" / (repository / "refs" / "main").read_text("ascii").strip()
+        if any(_damaged(snapshot / file) for file in (_TOKENIZER, _MODULES, *_SETTINGS)):
+            return None
+        files = _files_in(snapshot, remedy)
+        return None if files and files.onnx and _damaged(files.onnx) else files
     except (OSError, ValueError):
         return None
+
+
+def _damaged(file: Path) -> bool:
+    """The cache links each file to a blob named by its digest. Damaged weights would load, and give nonsense."""
+    if not (file.is_symlink() and _DIGEST.fullmatch(digest := file.readlink().name)):
+        return False
+    try:
+        _check(file, digest, file.stat().st_mtime_ns)
+    except (FileNotFoundError, ValueError):
+        return True
+    return False
+
+
+@cache  # only successes are remembered
+def _check(file: Path, digest: str, _modified: int) -> None:
+    # The hub gives large files their SHA-256, and small ones git's SHA-1. Some mirrors give a plain SHA-1.
+    for start in (sha256(),) if len(digest) == 64 else (sha1(b"blob %d\0" % file.stat().st_size), sha1()):
+        with file.open("rb") as content:
+            if file_digest(content, start.copy).hexdigest() == digest:
+                return
+    raise ValueError(f"{file} does not have its digest")
 
 
 def _download(name: str) -> None:
@@ -111,7 +138,12 @@ def _download(name: str) -> None:
     from huggingface_hub import hf_hub_download, model_info
 
     def fetch(files: Sequence[str]) -> list[Path]:
-        return [Path(hf_hub_download(name, file)) for file in files if file in offered]
+        return [fetch_sound(file) for file in files if file in offered]
+
+    def fetch_sound(file: str) -> Path:
+        if _damaged(path := Path(hf_hub_download(name, file))):
+            hf_hub_download(name, file, force_download=True)
+        return path
 
     def first_of(files: Sequence[str], prefix: str = "") -> list[str]:
         return [prefix + file for file in files if prefix + file in offered][:1]
@@ -136,7 +168,7 @@ def _download(name: str) -> None:
     except Exception as error:  # the hub lets through the errors of its HTTP client and of the disk
         cause = str(error).partition("\n")[0]
         raise Unavailable(
-            f"The model {name} could not be downloaded ({cause}). Check its name and the network, "
+            f"The model {name} could not be downloaded ({cause}). Check its name, the network and the disk, "
             "or set ECHO_MEMORY_MODEL to a folder that holds the model."
         ) from error
 
