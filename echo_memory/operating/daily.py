@@ -30,7 +30,7 @@ class Daily:
         self._folder, self._back_up, self._prune = folder, back_up, prune
         self._backed_up: date | None = None
         self._pruned: date | None = None
-        self._not_before = datetime.min.replace(tzinfo=UTC)
+        self._failed_at = datetime.min.replace(tzinfo=UTC)
 
     def run(self, stop: threading.Event) -> None:
         while not stop.is_set():
@@ -38,7 +38,7 @@ class Daily:
             stop.wait(POLL_SECONDS)
 
     def do_what_is_due(self, now: datetime) -> None:
-        if now < self._not_before:
+        if self._failed_at <= now < self._failed_at + RETRY:
             return
         day, job = (now - BACKUP_AT).date(), "backup"
         try:
@@ -50,14 +50,16 @@ class Daily:
                 self._prune()
                 self._pruned = day
         except Exception as error:  # whatever it was, tomorrow's backup must still be made
-            self._not_before = now + RETRY
+            self._failed_at = now
             expected = isinstance(error, EchoMemoryError | OSError)
             _log.error("the daily %s failed, and will be tried again: %s", job, error, exc_info=not expected)
 
     def _archive(self, day: date) -> None:
-        self._back_up(self._folder / f"daily-{day}.jsonl.gz")
-        if not (weekly := self._folder / f"weekly-{day:%G-W%V}.jsonl.gz").exists():
+        daily, weekly = self._folder / f"daily-{day}.jsonl.gz", self._folder / f"weekly-{day:%G-W%V}.jsonl.gz"
+        self._back_up(daily)
+        if not weekly.exists():
             self._back_up(weekly)
-        for pattern, kept in ((_DAILY, DAILY_FILES), (_WEEKLY, WEEKLY_FILES)):
-            for old in sorted(self._folder.glob(pattern))[:-kept]:
+        for newest, pattern, kept in ((daily, _DAILY, DAILY_FILES), (weekly, _WEEKLY, WEEKLY_FILES)):
+            # After the clock has stepped back, the newest file does not have the latest date.
+            for old in sorted(file for file in self._folder.glob(pattern) if file <= newest)[:-kept]:
                 old.unlink(missing_ok=True)
