@@ -7,7 +7,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import IO
 
-from echo_memory.errors import InvalidInput
+from echo_memory.errors import InvalidInput, Unavailable
 
 
 @contextmanager
@@ -17,17 +17,24 @@ def private_file(path: Path) -> Iterator[IO[bytes]]:
         raise InvalidInput(f"there is no folder {path.parent}: make it, or name a file elsewhere")
     if path.exists() and not path.is_file():
         raise InvalidInput(f"{path} is a folder or a device: name a file")
-    with TemporaryDirectory(dir=path.parent, prefix=".echo-memory-") as folder:
-        partial = Path(folder, "partial")
-        partial.touch(mode=0o600)
-        with partial.open("wb") as file:
-            yield file
-            file.flush()
-            os.fsync(file.fileno())
-        partial.replace(path)
-    if os.name == "posix":  # the new name survives a crash only when its folder is on disk too
-        parent = os.open(path.parent, os.O_RDONLY)
+    try:
+        with TemporaryDirectory(dir=path.parent, prefix=".echo-memory-") as folder:
+            partial = Path(folder, "partial")
+            partial.touch(mode=0o600)
+            with partial.open("wb") as file:
+                yield file
+                file.flush()
+                os.fsync(file.fileno())
+            rename_durably(partial, path)
+    except OSError as error:
+        raise Unavailable(f"{path} could not be written ({error.strerror}): mend that, or name another file") from error
+
+
+def rename_durably(old: Path, new: Path) -> None:
+    old.replace(new)
+    if os.name == "posix":  # the new name survives a power cut only when its folder is on disk too
+        folder = os.open(new.parent, os.O_RDONLY)
         try:
-            os.fsync(parent)
+            os.fsync(folder)
         finally:
-            os.close(parent)
+            os.close(folder)

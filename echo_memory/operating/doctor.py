@@ -63,11 +63,8 @@ def _database(store: Store) -> Findings:
 
 
 def _durability(store: Store) -> Findings:
-    def switched_off(tx: Transaction) -> list[str]:
-        return [name for name in ("fsync", "synchronous_commit") if "off" in citus.values_of(tx.connection, name)]
-
-    for name in store.database.read(switched_off):
-        yield False, f"{name} is off, so a crash can lose acknowledged writes: turn it on in PostgreSQL's settings"
+    if "off" in store.database.read(lambda tx: citus.values_of(tx.connection, "fsync")):
+        yield False, "fsync is off, so a power cut can lose acknowledged writes: turn it on in PostgreSQL's settings"
     if store.database.embedded and (free := shutil.disk_usage(store.settings.home).free) < LEAST_FREE_BYTES:
         yield False, f"the disk of {store.settings.home} has only {free // 2**20} MB left: free some space"
     yield True, "commits are written to disk before they are acknowledged"

@@ -1,6 +1,7 @@
 """A pool of connections that opens on first use, and again after the server was restarted."""
 
 import logging
+import os
 import re
 import threading
 import time
@@ -12,12 +13,13 @@ import psycopg
 from psycopg import errors, pq, sql
 from psycopg.conninfo import conninfo_to_dict
 from psycopg.types.numeric import Int8BinaryDumper
-from psycopg_pool import ConnectionPool, PoolClosed, PoolTimeout
+from psycopg_pool import ConnectionPool, PoolTimeout
 
-from echo_memory.errors import EchoMemoryError, Incompatible, InvalidInput, Unavailable
+from echo_memory.errors import Incompatible, InvalidInput
 from echo_memory.settings import Settings
 from echo_memory.storage import citus, migrate
 from echo_memory.storage.embedded import EmbeddedServer
+from echo_memory.storage.failures import Interrupted, cause_of, explained
 from echo_memory.storage.transaction import Connection, Transaction
 
 T = TypeVar("T")
@@ -31,6 +33,19 @@ CONNECT_SECONDS = 10
 _SETTINGS = """
     SET LOCAL enable_seqscan = off; SET LOCAL enable_hashjoin = off; SET LOCAL enable_mergejoin = off;
     SET LOCAL plan_cache_mode = {plans}; SET LOCAL jit = off; SET LOCAL search_path = echo, {vector}"""
+# On a server that we did not configure: an acknowledged write must survive a crash, and a writer whose machine has
+# vanished must not hold its space's lock for the two hours that TCP waits by default.
+_WRITE_SETTINGS = """;
+    SET LOCAL synchronous_commit = {commit}; SET LOCAL tcp_user_timeout = 30000;
+    SET LOCAL tcp_keepalives_idle = 10; SET LOCAL tcp_keepalives_interval = 5; SET LOCAL tcp_keepalives_count = 4"""
+# Unless the URL has its own. Likewise, a call to a machine that has vanished is given up after half a minute.
+_TIME_OUTS = {
+    "connect_timeout": CONNECT_SECONDS,
+    "tcp_user_timeout": 30_000,
+    "keepalives_idle": 10,
+    "keepalives_interval": 5,
+    "keepalives_count": 4,
+}
 _BEGIN_READ = "BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY;"
 _BEGIN_WRITE = "BEGIN ISOLATION LEVEL READ COMMITTED;"
 
@@ -42,18 +57,14 @@ _PORTS = re.compile(r"[\d,]*")
 logging.getLogger("psycopg.pool").setLevel(logging.ERROR)
 
 
-class _Interrupted(Unavailable):
-    """The transaction was cut short by something that a new attempt may not meet."""
-
-
 class Database:
     def __init__(self, settings: Settings) -> None:
         self._settings = settings
         self.embedded = None if settings.database_url else EmbeddedServer(settings.home)
         self._opening = threading.Lock()
         self._pool: ConnectionPool[Connection] | None = None
-        self._local_settings = ""
-        self._citus_prelude = ""
+        self._process = os.getpid()
+        self._citus_prelude = self._local_settings = self._write_settings = ""
         self._closed = False
 
     def url(self) -> str:
@@ -75,11 +86,17 @@ class Database:
     def transaction(self, *, write: bool = False) -> Iterator[Transaction]:
         """One attempt at a transaction, for work that cannot be repeated, such as streaming."""
         pool = self._open()
-        with self._explaining_failures(pool):
-            connection = pool.getconn()
+        with explained(connected=True):
             try:
-                self._begin(connection, _BEGIN_WRITE if write else _BEGIN_READ)
+                connection = pool.getconn()
+            except PoolTimeout:  # it may have given up on a server that was away
+                self._discard(pool)
+                raise
+            try:
+                self._begin(connection, write)
                 yield Transaction(connection)
+                if connection.info.transaction_status == pq.TransactionStatus.INERROR:
+                    raise RuntimeError("a statement's failure was ignored")  # COMMIT would roll back, and not say so
                 connection.commit()
             except BaseException:
                 with suppress(psycopg.Error):
@@ -92,7 +109,7 @@ class Database:
 
     def recreate_projection_tables(self) -> None:
         """Make again whatever tables and indexes of the projections were dropped."""
-        with self._explaining_failures(None), self._connect() as connection:
+        with explained(), self._connect() as connection:
             self._migrate(connection, again=migrate.PROJECTION_TABLES)
 
     def distribute(self, shards: int | None) -> citus.Distribution:
@@ -103,29 +120,35 @@ class Database:
     @contextmanager
     def as_owner(self) -> Iterator[Connection]:
         """A connection that may change the schema, outside any transaction."""
-        with self._explaining_failures(None), self._connect(self._settings.owner_url) as owner:
+        with explained(), self._connect(self._settings.owner_url) as owner:
             yield owner
 
     def close(self) -> None:
         self._closed = True
-        if self._pool:
-            self._discard(self._pool)
+        if pool := self._own_pool():
+            self._discard(pool)
 
-    def _begin(self, connection: Connection, begin: str) -> None:
+    def _begin(self, connection: Connection, write: bool) -> None:
+        begin = _BEGIN_WRITE if write else _BEGIN_READ
         if self._citus_prelude:  # Citus passes on the whole message that holds a SET, so BEGIN must come in another
             connection.execute(begin + self._citus_prelude, prepare=False)
             begin = ""
-        connection.execute(begin + self._local_settings, prepare=False)
+        connection.execute(begin + self._local_settings + (self._write_settings if write else ""), prepare=False)
 
     def _run(self, work: Callable[[Transaction], T], *, write: bool) -> T:
         for _ in range(ATTEMPTS - 1):
-            with suppress(_Interrupted), self.transaction(write=write) as transaction:
+            with suppress(Interrupted), self.transaction(write=write) as transaction:
                 return work(transaction)
         with self.transaction(write=write) as transaction:
             return work(transaction)
 
+    def _own_pool(self) -> ConnectionPool[Connection] | None:
+        if self._process != os.getpid():  # a forked child that used its parent's sockets would get others' replies
+            self._pool, self._opening, self._process = None, threading.Lock(), os.getpid()
+        return self._pool
+
     def _open(self) -> ConnectionPool[Connection]:
-        if pool := self._pool:
+        if pool := self._own_pool():
             return pool
         with self._opening:
             if self._closed:
@@ -136,13 +159,16 @@ class Database:
 
     def _new_pool(self) -> ConnectionPool[Connection]:
         # A pool connects in the background and can only report a time-out, so the first connection is made here.
-        with self._explaining_failures(None), self._connect() as connection:
+        with explained(), self._connect() as connection:
             if migrate.pending(connection):
                 self._migrate(connection)
             schema = sql.Identifier(migrate.vector_schema(connection))
             self._citus_prelude = citus.prelude(connection)
             plans = "auto" if self._citus_prelude else "force_generic_plan"  # Citus routes a statement by its values
             self._local_settings = sql.SQL(_SETTINGS).format(plans=plans, vector=schema).as_string(connection)
+            if not self.embedded:
+                ((commit,),) = connection.execute("SHOW synchronous_commit")
+                self._write_settings = _WRITE_SETTINGS.format(commit="on" if commit == "off" else commit)
             # A pooler invents the process id that it reports, and cannot be relied on to keep prepared statements.
             direct = connection.execute("SELECT WHERE pg_backend_pid() = %s", [connection.info.backend_pid]).rowcount
         return ConnectionPool(
@@ -163,7 +189,7 @@ class Database:
                 migrate.migrate(owner, role, again=again)
         except (errors.InsufficientPrivilege, errors.ReadOnlySqlTransaction) as error:
             raise Incompatible(
-                f"the schema echo must be set up, which this role may not do ({_cause(error)}): "
+                f"the schema echo must be set up, which this role may not do ({cause_of(error)}): "
                 "set ECHO_MEMORY_OWNER_URL to a role that may"
             ) from error
 
@@ -194,7 +220,7 @@ class Database:
             "autocommit": True,
             "client_encoding": "UTF8",
             "fallback_application_name": "echo-memory",
-            "connect_timeout": given.get("connect_timeout", CONNECT_SECONDS),
+            **{name: given.get(name, value) for name, value in _TIME_OUTS.items()},
         }
 
     def _discard(self, pool: ConnectionPool[Connection]) -> None:
@@ -203,39 +229,7 @@ class Database:
                 self._pool = None
         pool.close(timeout=1)
 
-    @contextmanager
-    def _explaining_failures(self, pool: ConnectionPool[Connection] | None) -> Iterator[None]:
-        try:
-            yield
-        except PoolTimeout as error:
-            if pool:
-                self._discard(pool)
-            raise Unavailable("no database connection became free in time: try again") from error
-        except psycopg.Error as error:
-            if explained := _explain(error, connected=pool is not None):
-                raise explained from error
-            raise
-
 
 def _configure(connection: Connection) -> None:
     # By default an int's type depends on its size, and each mix of types would be prepared anew.
     connection.adapters.register_dumper(int, Int8BinaryDumper)
-
-
-def _explain(error: psycopg.Error, *, connected: bool) -> EchoMemoryError | None:
-    cause, state = _cause(error), error.sqlstate or ""
-    if isinstance(error, errors.UndefinedTable):
-        return Incompatible(f"a table is missing ({cause}): run `echo-memory rebuild`")
-    if isinstance(error, errors.InsufficientPrivilege | errors.ReadOnlySqlTransaction):
-        return Incompatible(f"the database refused this role ({cause}): connect with one that has the right")
-    if not isinstance(error, psycopg.OperationalError):
-        return None
-    if not (connected or state):
-        return Unavailable(f"cannot connect to the database ({cause}): check that it is running, and its URL")
-    if isinstance(error, PoolClosed) or not state or state.startswith(("08", "40", "57P")):
-        return _Interrupted(f"the database broke off ({cause}): it is safe to try again")
-    return Unavailable(f"the database could not do this ({cause}): try again when that is mended")
-
-
-def _cause(error: psycopg.Error) -> str:
-    return error.diag.message_primary or " ".join(str(error).split())

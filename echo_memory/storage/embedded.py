@@ -7,6 +7,7 @@ processes all inherit it: it is free exactly when the last of them is gone.
 
 import contextlib
 import os
+import shutil
 import sys
 import time
 from collections.abc import Callable, Iterator
@@ -103,9 +104,13 @@ class EmbeddedServer:
         if url := self._url():
             return url
         self._shut_down()
-        lines = self._log.read_bytes()[log_start:].decode(errors="replace").splitlines()
-        cause = " | ".join(lines[-5:]) or "it could not even write its log, so the disk may be full"
-        raise Unavailable(f"the embedded database in {self._home} did not start: {cause}")
+        raise Unavailable(f"the embedded database in {self._home} did not start: {self._why_not(log_start)}")
+
+    def _why_not(self, log_start: int) -> str:
+        logged = self._log.read_bytes()[log_start:].decode(errors="replace")
+        if "No space left on device" in logged or not shutil.disk_usage(self._folder).free:
+            return "its disk is full. Free some space, but delete nothing in that folder"
+        return " | ".join(logged.splitlines()[-5:]) or "it could not even write its log"
 
     def _shut_down(self) -> None:
         self._wait("stop", lambda: not programs.interrupt(self._data) and not self.running)

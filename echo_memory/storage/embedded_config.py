@@ -1,5 +1,7 @@
 """The embedded server's postgresql.conf, sized for a laptop that holds up to a million facts."""
 
+import sys
+
 CONFIG = """\
 # Echo Memory rewrites this file at every start. Use ALTER SYSTEM for settings of your own.
 
@@ -50,3 +52,5 @@ log_parameter_max_length_on_error = 0
 log_checkpoints = off
 log_autovacuum_min_duration = -1
 """
+if sys.platform == "darwin":  # every other method leaves a commit in the drive's cache
+    CONFIG += "wal_sync_method = fsync_writethrough\n"

@@ -12,6 +12,7 @@ from pathlib import Path
 from typing import IO
 
 from echo_memory.errors import Incompatible, Unavailable
+from echo_memory.files import rename_durably
 from echo_memory.storage.embedded_config import CONFIG
 from echo_memory.storage.embedded_socket import PORT
 
@@ -41,7 +42,7 @@ def initialise(data: Path, log: IO[bytes], lock: IO[bytes]) -> bool:
     if not _run(command, log, lock):
         shutil.rmtree(draft, ignore_errors=True)
         return False
-    draft.rename(data)
+    rename_durably(draft, data)  # under its draft's name, it would be taken for abandoned
     return True
 
 

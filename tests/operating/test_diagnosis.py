@@ -1,10 +1,12 @@
 """`status` and `doctor`."""
 
+import psycopg
 import pytest
 from psycopg.conninfo import conninfo_to_dict, make_conninfo
 
 from echo_memory import Memory
 from echo_memory.operating.status import without_secrets
+from echo_memory.storage.embedded import EmbeddedServer
 from tests.support import Product, fact, write
 
 
@@ -63,19 +65,15 @@ def test_the_doctors_remedy_mends_the_problem(memory, sql, damage):
     assert problems(memory) == []
 
 
-def test_the_doctor_names_unsafe_commits_a_moved_head_and_a_missing_model(
-    memory, sql, databases, database_url, tmp_path
-):
-    write(memory, fact("Billing uses Stripe"))
-    sql.execute("UPDATE echo.head SET position = 9")
-    sql.execute(f"ALTER DATABASE {sql.info.dbname} SET synchronous_commit = off")
-    databases.disconnect(database_url)  # a pooler's sessions would keep the old setting
-    with Memory(model=str(tmp_path), background=False) as other:
-        assert [check.name for check in other.operator.doctor().checks if not check.ok] == [
-            "durability",
-            "log",
-            "model",
-        ]
+def test_the_doctor_names_unsafe_commits_a_moved_head_and_a_missing_model(tmp_path):
+    with Memory(model=str(tmp_path), background=False) as memory:
+        write(memory, fact("Billing uses Stripe"))
+        with psycopg.connect(memory.operator.status().database_url, autocommit=True) as sql:
+            sql.execute("UPDATE echo.head SET position = 9")
+            sql.execute("ALTER SYSTEM SET fsync = off")
+        EmbeddedServer(memory.settings.home).stop()
+        failed = [check.name for check in memory.operator.doctor().checks if not check.ok]
+    assert failed == ["durability", "log", "model"]
 
 
 def test_the_doctor_reports_a_database_that_is_not_there(product, tmp_path):

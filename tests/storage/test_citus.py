@@ -102,11 +102,15 @@ def test_the_doctor_finds_a_trigger_that_is_off_on_the_shards_alone(memory, sql)
     assert memory.operator.doctor().ok
 
 
-def test_the_doctor_finds_unsafe_commits_on_a_worker(memory, databases, database_url):
-    with psycopg.connect(databases.on_every_node(database_url)[-1], autocommit=True) as worker:
-        worker.execute("SET citus.enable_ddl_propagation = off")
-        worker.execute(f"ALTER DATABASE {worker.info.dbname} SET synchronous_commit = off")
-    assert [check.name for check in memory.operator.doctor().checks if not check.ok] == ["durability"]
+def test_a_write_is_durable_whatever_a_worker_is_set_to(memory, databases, database_url):
+    for url in databases.on_every_node(database_url)[1:]:
+        with psycopg.connect(url, autocommit=True) as worker:
+            worker.execute("SET citus.enable_ddl_propagation = off")
+            worker.execute(f"ALTER DATABASE {worker.info.dbname} SET synchronous_commit = off")
+    write(memory, fact("Billing uses Adyen"))
+    space = space_of(memory)
+    with memory._store.database.transaction(write=True) as tx:
+        assert tx.value(f"SELECT current_setting('synchronous_commit') {AT_SPACE}", space=space) == "on"
 
 
 def test_a_moved_shard_keeps_its_memory_and_its_guard(memory, sql, databases):

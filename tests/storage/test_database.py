@@ -1,16 +1,19 @@
 """Setting a database up, roles, and recovering from a lost server."""
 
+import multiprocessing
 import os
 import signal
 import traceback
 import uuid
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 
 import psycopg
 import pytest
 from psycopg.conninfo import conninfo_to_dict, make_conninfo
 
-from echo_memory import EchoMemoryError, Incompatible, Memory
+from echo_memory import Damaged, EchoMemoryError, Incompatible, Memory, Unavailable
+from echo_memory.storage.database import POOL_SIZE
 from echo_memory.storage.embedded import EmbeddedServer
 from tests.support import fact, sentences, write
 
@@ -77,3 +80,53 @@ def test_no_error_quotes_the_password(password, tmp_path):
     with pytest.raises(EchoMemoryError) as raised:
         use(url)
     assert "hunter2" not in "".join(traceback.format_exception(raised.value))
+
+
+@pytest.mark.parametrize(("given", "used"), [("off", "on"), ("remote_apply", "remote_apply")])
+def test_a_write_is_durable_whatever_the_server_is_set_to(memory, sql, databases, database_url, given, used):
+    sql.execute(f"ALTER DATABASE {sql.info.dbname} SET synchronous_commit = {given}")
+    databases.disconnect(database_url)  # a pooler's sessions would keep the old setting
+    assert memory._store.database.write(lambda tx: tx.value("SHOW synchronous_commit")) == used
+
+
+def test_a_machine_that_vanishes_is_not_waited_for_unless_the_url_says_so(database_url):
+    with Memory(database_url=make_conninfo(database_url, keepalives_idle=99), background=False) as memory:
+        used = memory._store.database.read(lambda tx: tx.connection.info.get_parameters())
+    assert (used["keepalives_idle"], used["tcp_user_timeout"]) == ("99", "30000")
+
+
+def test_a_transaction_that_has_failed_is_never_acknowledged(memory):
+    def careless(tx):
+        with suppress(psycopg.Error):
+            tx.execute("SELECT 1 / 0")
+
+    with pytest.raises(RuntimeError, match="ignored"):
+        memory._store.database.write(careless)
+
+
+@pytest.mark.parametrize(
+    ("condition", "error", "remedy"),
+    [("data_corrupted", Damaged, "restore a backup"), ("idle_in_transaction_session_timeout", Unavailable, "again")],
+)
+def test_the_servers_own_troubles_have_a_remedy(memory, condition, error, remedy):
+    with pytest.raises(error, match=remedy):
+        memory._store.database.read(lambda tx: tx.execute(f"DO 'BEGIN RAISE {condition}; END'"))
+
+
+@pytest.mark.filterwarnings("ignore:.*fork:DeprecationWarning")
+def test_a_forked_process_leaves_its_parents_connections_alone(memory):
+    def socket():
+        return memory._store.database.read(lambda tx: os.fstat(tx.connection.fileno()).st_ino)
+
+    def child():
+        write(memory, fact("From the child"))
+        assert socket() not in parents
+        memory.close()
+
+    write(memory, fact("From the parent"))
+    parents = {socket() for _ in range(POOL_SIZE)}
+    process = multiprocessing.get_context("fork").Process(target=child)
+    process.start()
+    process.join(60)
+    assert process.exitcode == 0 and parents & {socket() for _ in range(POOL_SIZE)}
+    assert sentences(memory) == ["From the child", "From the parent"]

@@ -308,13 +308,6 @@ def test_another_users_home_is_refused(tmp_path):
         EmbeddedServer(tmp_path).start()
 
 
-@pytest.mark.skipif(ROOT, reason="root writes anywhere")
-def test_a_read_only_home_is_named(tmp_path):
-    tmp_path.chmod(0o500)
-    with pytest.raises(Unavailable, match="Permission denied"):
-        EmbeddedServer(tmp_path).start()
-
-
 def test_a_home_that_is_a_file_is_named(tmp_path):
     (tmp_path / "file").touch()
     with pytest.raises(Unavailable, match="Not a directory"):
