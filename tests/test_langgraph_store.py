@@ -13,7 +13,6 @@ from echo_memory import AsyncMemory, InvalidInput
 from echo_memory.langgraph import EchoMemoryStore
 from echo_memory.records import item_search, items
 from tests.support import fact, sentences, write
-from tests.test_manual_examples import example
 
 NOTES = {"food": "I love pizza", "job": "I am a plumber", "pet": "My dog is called Rex"}
 
@@ -173,8 +172,3 @@ def test_an_item_expires_unless_it_is_read_or_put_without_a_ttl(memory, monkeypa
         assert store.get(("read",), "k") == first
         time.sleep(0.2)
     assert store.list_namespaces() == [("kept",), ("read",)]
-
-
-def test_the_manuals_example(store):
-    exec(example("langgraph.md", "python"), {})
-    assert keys(store.search(("users",))) == ["editor", "food"]

@@ -42,7 +42,7 @@ def list_entities(tenant: Tenant, request: requests.List | requests.MetaList) ->
 
     def answer(graph: Generation) -> Listing:
         start = cursors.read(request, graph.space)
-        (after,), totals = start or Cursor([""], [records.count_holders(graph, span) for span in ranges])
+        (after,), totals = start or Cursor([""], [records.count(graph, span, holders=True) for span in ranges])
         found = _first(ranges, request.limit + 1, lambda span, most: records.holders(graph, span, after, most))
         shown = found[: request.limit]
         more = cursors.write(request, graph.space, Cursor([shown[-1].node], totals)) if shown != found else None

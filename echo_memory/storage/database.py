@@ -182,7 +182,7 @@ class Database:
             open=True,
         )
 
-    def _migrate(self, connection: Connection, again: str | None = None) -> None:
+    def _migrate(self, connection: Connection, again: tuple[str, ...] = ()) -> None:
         ((role,),) = connection.execute("SELECT current_user")
         try:
             with self._connect(self._settings.owner_url) as owner:

@@ -13,7 +13,7 @@ from echo_memory.storage.transaction import Connection
 
 OLDEST_POSTGRESQL = 15
 OLDEST_PGVECTOR = (0, 8)
-PROJECTION_TABLES = "0002_projections.sql"
+PROJECTION_TABLES = ("0002_projections.sql", "0004_live_records.sql")
 _LOCK = 0x6563686F  # "echo"
 _APPEND_ONLY = {"audit_event": "SELECT, INSERT", "audit_payload": "SELECT, INSERT, DELETE", "migration": "SELECT"}
 
@@ -39,8 +39,8 @@ def pending(connection: Connection) -> list[str]:
     return [name for name in known() if name not in applied]
 
 
-def migrate(owner: Connection, application_role: str, *, again: str | None = None) -> None:
-    """Apply what is pending in one transaction, and then the migration named by `again`."""
+def migrate(owner: Connection, application_role: str, *, again: tuple[str, ...] = ()) -> None:
+    """Apply what is pending in one transaction, and then the migrations named by `again`."""
     _check_server(owner)
     with changing_schema(owner):
         _create_extension(owner)
@@ -54,8 +54,8 @@ def migrate(owner: Connection, application_role: str, *, again: str | None = Non
         for name in pending(owner):
             _apply(owner, name)
             owner.execute("INSERT INTO echo.migration (name) VALUES (%s)", [name])
-        if again:
-            _apply(owner, again)
+        for name in again:
+            _apply(owner, name)
         if citus.distributed(owner):
             citus.distribute(owner)
         _grant(owner, application_role)

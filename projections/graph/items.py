@@ -13,8 +13,8 @@ from echo_memory.storage.transaction import Row, integers
 TYPE = "namespace"
 
 _BELOW = "starts_with(entity_name || '.', %(prefix)s)"
-_NEWEST = f"""FROM (SELECT * FROM echo.record WHERE {HERE} AND node >= %(first)s AND node < %(last)s AND latest
-                    AND {_BELOW} ORDER BY position DESC OFFSET 0) r, {own_fact("r")} WHERE {LIVE}"""
+_NEWEST = f"""FROM (SELECT * FROM echo.record WHERE {HERE} AND node >= %(first)s AND node < %(last)s AND {LIVE}
+                    AND {_BELOW} ORDER BY position DESC OFFSET 0) r, {own_fact("r")}"""
 
 
 def newest(graph: Generation, prefix: str, limit: int | None) -> list[int]:
@@ -35,8 +35,8 @@ def namespaces(graph: Generation, prefix: str) -> list[str]:
                 ({following.format("node >= %(first)s")})
                 UNION ALL SELECT n.* FROM each, LATERAL ({following.format("node > name")}) n)
             SELECT entity_name FROM each, LATERAL (
-                SELECT entity_name FROM echo.record r, {own_fact("r")}
-                WHERE {HERE} AND node = name AND {LIVE} LIMIT 1) alive WHERE {_BELOW}""",
+                SELECT entity_name FROM echo.record WHERE {HERE} AND node = name AND {LIVE} LIMIT 1) alive
+            WHERE {_BELOW}""",
         **_range(prefix),
     )
     return [name for (name,) in rows]

@@ -1,11 +1,20 @@
-"""What events do to the rows of records and links. Their facts' rows alone say whether they are current."""
+"""What events do to the rows of records and links. Whether one is live follows from its fact's row."""
 
 from collections.abc import Sequence
 from hashlib import blake2b
 
 import orjson
 
-from echo_memory.events import Event, LinkMade, PayloadsErased, RecordWritten
+from echo_memory.events import (
+    Event,
+    FactRestored,
+    FactRetracted,
+    FactSuperseded,
+    LinkMade,
+    PayloadsErased,
+    RecordWritten,
+)
+from echo_memory.instants import FOREVER
 from echo_memory.log.format import Entry
 from echo_memory.projections.generations import Generation
 from echo_memory.storage.transaction import strings
@@ -19,12 +28,13 @@ PAGE_CONTENT = "octet_length(content), CASE WHEN octet_length(content) <= 4096 T
 INDEXED_CHARACTERS = 150  # three such texts fit in one index entry, at four bytes a character
 _RECORD_TEXTS = ("node", "slot", "entity_name", "key", "category", "run", "content")
 _RECORD_COLUMNS = {
-    **dict.fromkeys(("position", "version", "created_at", "expires_at", "ttl"), "int8"),
+    **dict.fromkeys(("position", "version", "created_at", "expires_at", "ttl", "live_until"), "int8"),
     "confidence": "float8",
     "latest": "bool",
     **dict.fromkeys(("id", "fact_id", "entity_type", "source", "tier", *_RECORD_TEXTS), "text"),
 }
 _LINK_COLUMNS = {
+    "live": "bool",
     "confidence": "float8",
     **dict.fromkeys(("fact_id", "source", "source_node", "target_node", "slot"), "text"),
     **dict.fromkeys(("source_name", "target_name", "link_type", "content"), "text"),
@@ -49,17 +59,26 @@ def own_fact(table: str) -> str:
 
 
 def apply(graph: Generation, entries: Sequence[Entry[Event]]) -> None:
-    versions, links, erased = [], [], list[str]()
+    """The facts' rows already show these events."""
+    versions, links, changed, erased = [], [], [], list[str]()
+    just_written = None
     for entry in entries:
-        if isinstance(event := entry.event, RecordWritten):
-            versions.append((entry.position, event))
-        elif isinstance(event, LinkMade) and not entry.erased:
-            links.append(_link_row(event))
-        elif isinstance(event, PayloadsErased):
-            erased += event.fact_ids
-    if versions:
-        _add_versions(graph, versions)
+        match event := entry.event:
+            case RecordWritten():
+                versions.append((entry.position, event))
+                just_written = None if entry.erased else event.fact_id
+            case LinkMade() if not entry.erased:
+                links.append(_link_row(event))
+            case FactSuperseded() if event.rule == "rewritten" and event.successor_id == just_written:
+                pass  # adding that version ends this one, which spares an update a statement
+            case FactSuperseded() | FactRetracted() | FactRestored():
+                changed.append(event.fact_id)
+            case PayloadsErased():
+                erased += event.fact_ids
+    _add_versions(graph, versions)
     graph.copy("link", _LINK_COLUMNS, links)
+    if changed:
+        _follow_facts(graph, changed)
     if erased:
         _erase(graph, erased)
 
@@ -67,17 +86,29 @@ def apply(graph: Generation, entries: Sequence[Entry[Event]]) -> None:
 def _add_versions(graph: Generation, versions: Sequence[tuple[int, RecordWritten]]) -> None:
     """An erased version leaves a row without text, so that its number is not given out again."""
     newest = {event.record_id: event.version for _, event in versions if event.key}
+    rows = [_record_row(position, event, newest.get(event.record_id) == event.version) for position, event in versions]
     _mark_newest(graph, [record for record, version in newest.items() if version > 1], latest=False)
-    rows = [
-        (
-            *(position, event.version, event.created_at, event.expires_at, event.ttl, event.confidence),
-            newest.get(event.record_id) == event.version,
-            *(event.record_id, event.fact_id, event.entity_type, event.source, event.tier),
-            *(_texts(event) if event.key else [""] * len(_RECORD_TEXTS)),
-        )
-        for position, event in versions
-    ]
     graph.copy("record", _RECORD_COLUMNS, rows)
+
+
+def _follow_facts(graph: Generation, fact_ids: Sequence[str]) -> None:
+    current = f"(SELECT valid_to = {FOREVER} AND NOT retracted FROM echo.fact WHERE {HERE} AND id = fact_id)"
+    wanted = f"WHERE {HERE} AND fact_id = ANY(%(ids)s::text[])"
+    graph.execute(
+        f"""WITH links AS (UPDATE echo.link SET live = {current} {wanted})
+            UPDATE echo.record SET live_until = CASE WHEN {current} THEN coalesce(expires_at, {FOREVER}) ELSE 0 END
+            {wanted}""",
+        ids=strings(fact_ids),
+    )
+
+
+def _record_row(position: int, event: RecordWritten, latest: bool) -> tuple[object, ...]:
+    expiry = FOREVER if event.expires_at is None else event.expires_at
+    return (
+        *(position, event.version, event.created_at, event.expires_at, event.ttl, expiry if latest else 0),
+        *(event.confidence, latest, event.record_id, event.fact_id, event.entity_type, event.source, event.tier),
+        *(_texts(event) if event.key else [""] * len(_RECORD_TEXTS)),
+    )
 
 
 def _texts(event: RecordWritten) -> tuple[str, ...]:
@@ -92,7 +123,7 @@ def _texts(event: RecordWritten) -> tuple[str, ...]:
 
 def _link_row(event: LinkMade) -> tuple[object, ...]:
     return (
-        *(event.confidence, event.fact_id, event.source),
+        *(True, event.confidence, event.fact_id, event.source),
         *(node_of(event.source_type, event.source_name), node_of(event.target_type, event.target_name)),
         *(slot_of(event.link_type), event.source_name, event.target_name, event.link_type, event.metadata),
     )
@@ -102,17 +133,19 @@ def _erase(graph: Generation, fact_ids: Sequence[str]) -> None:
     ids, blanks = strings(fact_ids), ", ".join(f"{column} = ''" for column in _RECORD_TEXTS)
     graph.execute(f"DELETE FROM echo.link WHERE {HERE} AND fact_id = ANY(%(ids)s::text[])", ids=ids)
     records = graph.rows(
-        f"UPDATE echo.record SET latest = false, {blanks} WHERE {HERE} AND fact_id = ANY(%(ids)s::text[]) RETURNING id",
+        f"""UPDATE echo.record SET latest = false, live_until = 0, {blanks}
+            WHERE {HERE} AND fact_id = ANY(%(ids)s::text[]) RETURNING id""",
         ids=ids,
     )
     _mark_newest(graph, list({record for (record,) in records}), latest=True)
 
 
 def _mark_newest(graph: Generation, records: Sequence[str], *, latest: bool) -> None:
-    """Set `latest` on each record's newest row that is not erased."""
+    """Set `latest` on each record's newest row that is not erased. One that is no longer the latest has ended."""
     if records:
         graph.execute(
-            f"""UPDATE echo.record SET latest = %(latest)s WHERE {HERE} AND fact_id = ANY(ARRAY(
+            f"""UPDATE echo.record SET latest = %(latest)s, live_until = CASE WHEN %(latest)s THEN live_until ELSE 0 END
+                WHERE {HERE} AND fact_id = ANY(ARRAY(
                     SELECT (SELECT fact_id FROM echo.record WHERE {HERE} AND id = wanted AND key <> ''
                             ORDER BY version DESC LIMIT 1)
                     FROM unnest(%(records)s::text[]) AS wanted))""",

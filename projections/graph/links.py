@@ -41,7 +41,8 @@ class Step(NamedTuple):
 
 
 _ENDS = {"outgoing": ("source", "target"), "incoming": ("target", "source")}
-_FROM = f"echo.link l, {own_fact('l')} WHERE {HERE} AND valid_to = {FOREVER} AND NOT retracted"
+_LIVE = f"echo.link WHERE {HERE} AND live"
+_FROM = f"echo.link l, {own_fact('l')} WHERE {HERE} AND live"
 _COLUMNS = """fact_id, source_node, target_node, slot, source_name, target_name, link_type, source, confidence,
               valid_from"""
 _PAGE = f"SELECT {_COLUMNS}, {PAGE_CONTENT} FROM {_FROM}"
@@ -103,7 +104,7 @@ def page(
 
 def count(graph: Generation, way: Way, span: Span, link_type: str | None) -> int:
     near = _ENDS[way][0]
-    statement = f"SELECT count(*) FROM {_FROM} AND {near}_node BETWEEN %(first)s AND %(last)s {_typed(link_type)}"
+    statement = f"SELECT count(*) FROM {_LIVE} AND {near}_node BETWEEN %(first)s AND %(last)s {_typed(link_type)}"
     return int(graph.value(statement, **span._asdict(), slot=slot_of(link_type or "")))
 
 
@@ -117,7 +118,7 @@ def steps(
 ) -> list[Step]:
     """The first links from some nodes to others that were not seen yet. A hub's are read no further than that."""
     branches = " UNION ALL ".join(
-        f"""(SELECT {far}_node, {far}_name, fact_id FROM {_FROM} AND {near}_node = start {_typed(link_type)}
+        f"""(SELECT {far}_node, {far}_name, fact_id FROM {_LIVE} AND {near}_node = start {_typed(link_type)}
                AND {far}_node NOT IN (SELECT unnest(%(seen)s::text[]) COLLATE "POSIX")
              ORDER BY {near}_node, {far}_node, slot)"""
         for near, far in map(_ENDS.__getitem__, ways)

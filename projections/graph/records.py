@@ -1,4 +1,4 @@
-"""Reads of keyed records. Each joins a version to its fact, whose row says whether it is current."""
+"""Reads of keyed records. A version's times, and how it ended, are in its fact's row."""
 
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
@@ -66,7 +66,7 @@ class Holder(NamedTuple):
 
 
 _FROM = f"echo.record r, {own_fact('r')} WHERE {HERE}"
-LIVE = f"latest AND valid_to = {FOREVER} AND NOT retracted AND (expires_at IS NULL OR expires_at > {NOW})"
+LIVE = f"latest AND live_until > (SELECT {NOW})"  # as a subquery, the time is worked out once and not for each row
 _IN_SPAN = "node >= %(first)s AND node <= %(last)s"
 # The last state in which a retracted fact was not yet retracted held until the retraction.
 _FLUSHED_AT = f"""CASE WHEN retracted THEN (
@@ -148,16 +148,10 @@ def holders(graph: Generation, span: Span, after: str, limit: int) -> list[Holde
     return list(map(Holder._make, rows))
 
 
-def count(graph: Generation, span: Span) -> int:
-    return int(graph.value(f"SELECT count(*) FROM {_FROM} AND {_IN_SPAN} AND {LIVE}", **span._asdict()))
-
-
-def count_holders(graph: Generation, span: Span) -> int:
-    """One live record is enough for an entity to count, so its others are not joined to their facts."""
-    statement = f"""SELECT count(*) FROM (SELECT DISTINCT node AS n FROM echo.record
-                                          WHERE {HERE} AND {_IN_SPAN} AND latest) nodes,
-                    LATERAL (SELECT FROM {_FROM} AND node = n AND {LIVE} LIMIT 1) alive"""
-    return int(graph.value(statement, **span._asdict()))
+def count(graph: Generation, span: Span, *, holders: bool = False) -> int:
+    """The live records, or the entities that have one. It reads an index alone."""
+    counted = f"SELECT {'DISTINCT node' if holders else ''} FROM echo.record WHERE {HERE} AND {_IN_SPAN} AND {LIVE}"
+    return int(graph.value(f"SELECT count(*) FROM ({counted}) r", **span._asdict()))
 
 
 def matching(graph: Generation, span: Span, key: str | None) -> list[tuple[str, bool]]:

@@ -97,3 +97,22 @@ def test_a_backup_restores_records_and_links(memory, databases, tmp_path):
         assert other.shared_memory_export() == memory.shared_memory_export()
         assert other.shared_memory_get_links() == memory.shared_memory_get_links()
     databases.drop(url)
+
+
+def test_erasing_an_old_version_leaves_the_record_live(memory):
+    old, new = (memory.shared_memory_upsert("client", "acme", "terms", days) for days in (60, 30))
+    memory.operator.erase(old.fact_id, reason="asked")
+    assert memory.shared_memory_export().records == [new]
+
+
+def test_a_database_from_before_the_live_columns_gets_what_a_rebuild_gives(memory, sql):
+    for key, tier in (("kept", None), ("kept", None), ("flushed", None), ("expiring", "specialist")):
+        memory.shared_memory_upsert("client", "acme", key, "[Ada](user:ada)", ttl_tier=tier)
+    memory.shared_memory_flush(key="flushed")
+    memory.shared_memory_unlink(memory.shared_memory_link("user", "ada", "client", "acme", "knows").id)
+    sql.execute("ALTER TABLE echo.record DROP live_until")
+    sql.execute("ALTER TABLE echo.link DROP live")
+    sql.execute("DELETE FROM echo.migration WHERE name = '0004_live_records.sql'")
+    with Memory(background=False) as upgraded:
+        assert (upgraded.shared_memory_export().total_records, upgraded.shared_memory_get_links().total_links) == (2, 1)
+        assert live_rows(upgraded) == rebuilt_rows(upgraded)

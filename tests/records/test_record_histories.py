@@ -116,7 +116,9 @@ class RecordHistories(RuleBasedStateMachine):
     def both_vocabularies_agree(self):
         self.step += 1
         expected = {each.fact_id: (*each.key, each.number, each.value) for each in self.live()}
-        records = self.memory.shared_memory_export().records
+        exported, listed = self.memory.shared_memory_export(), self.memory.shared_memory_list()
+        records = exported.records
+        assert exported.total_records == listed.total_entities == len(expected)
         assert {r.fact_id: (r.entity_type, r.entity_name, r.key, r.version, r.value) for r in records} == expected
         assert {each.fact_id for each in found(self.memory)} == expected.keys() | self.notes
         for key in KEYS:

@@ -1,6 +1,5 @@
 """Pre-flight, post-flight, handoff and onboarding."""
 
-import re
 import socket
 import subprocess
 import sys
@@ -75,14 +74,6 @@ def test_a_handoff_comes_with_its_entities_and_a_company_is_onboarded_once(memor
     assert (snapshot.value["goals"], snapshot.soft_delete_at) == (["Grow"], None)
     with pytest.raises(Conflict):
         onboard(memory, "northwind", {}, "", [])
-
-
-def test_the_examples_in_the_manual_run(database_url):
-    page = (Path(__file__).parents[2] / "docs/records.md").read_text()
-    names = {}
-    for code in re.findall(r"```python\n(.*?)```", page, re.DOTALL):
-        exec(code, names)
-    assert names["handoff"].entities[0].records[0].version == 2
 
 
 def test_the_example_of_three_agents_runs():
