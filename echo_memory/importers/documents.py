@@ -1,6 +1,8 @@
 """Reads a memory file's text, and tells which project it belongs to."""
 
 import os
+import re
+from contextlib import suppress
 from pathlib import Path
 
 from echo_memory.arguments import MAX_REQUEST_BYTES
@@ -27,4 +29,23 @@ def read_document(path: Path) -> Document:
         text = "\0"
     if "\0" in text:
         raise InvalidInput("the file is not UTF-8, or has a NUL character: save it as plain text in UTF-8")
-    return Document(str(path), text, None if os.environ.get("ECHO_MEMORY_PROJECT") else enclosing_project(path.parent))
+    return Document(str(path), text, None if os.environ.get("ECHO_MEMORY_PROJECT") else _project(path))
+
+
+def _project(path: Path) -> str:
+    """Empty for a file that belongs to none, wherever it is imported from."""
+    if path.match("projects/-*/memory/*") and (folder := _spelled(path.parents[1].name, Path(path.anchor))):
+        return enclosing_project(folder) or ""
+    return enclosing_project(path.parent) or ""
+
+
+def _spelled(name: str, parent: Path) -> Path | None:
+    """Claude Code names a project's memory after its folder's path, with a dash for all but letters and digits."""
+    if not name:
+        return parent
+    with suppress(OSError):
+        for child in sorted(parent.iterdir()):
+            part = "-" + re.sub("[^A-Za-z0-9]", "-", child.name)
+            if f"{name}-".startswith(f"{part}-") and (found := _spelled(name.removeprefix(part), child)):
+                return found
+    return None

@@ -71,8 +71,16 @@ def _is_json(text: str) -> bool:
 def _is_torn_line(text: str) -> bool:
     """Whether what began like a document is JSON Lines after all, with first lines that broke off."""
     lines = filter(str.strip, (found[0] for found in re.finditer(r"(?<=\n).+", text)))
-    following = takewhile(lambda line: line.startswith("{") and not line.rstrip().endswith("},"), lines)
-    return text.startswith("{") and any(map(_is_json, following)) and not _is_json(text)
+    following = takewhile(lambda line: line[0] in "{[" and not line.rstrip().endswith("},"), lines)
+    return any(line[0] == "{" and _is_json(line) for line in following) and not _opens_with_json(text)
+
+
+def _opens_with_json(text: str) -> bool:
+    try:
+        json.JSONDecoder().raw_decode(text, next_token(text, 0))
+    except (ValueError, RecursionError):
+        return False
+    return True
 
 
 def _parse(number: int, line: str) -> Iterator[Line | Problem]:

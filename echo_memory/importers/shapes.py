@@ -1,5 +1,6 @@
 """Tells by its shape what wrote a JSON object, and turns it into what this product stores."""
 
+import json
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
@@ -83,12 +84,23 @@ def _memory(number: int, given: Given) -> Iterator[Line | Problem]:
     if not (isinstance(text := given["memory"], str) and text.strip()):
         yield Problem(number, f"memory: has no text (id {str(given.get('id'))[:60]})")
         return
+    if details := "; ".join(_details(given)):
+        text = f"{text.strip()} ({details})"
     user = _first(given, "user_id")
     entity = {"name": user or _first(given, "agent_id") or "mem0", "type": "person" if user else "thing"}
     episode = _notes(_first(given, "run_id") or f"{SESSION}mem0", entity, "memory", list(pieces(text)))
     # An update rewrites the text, which therefore dates from then.
     date = given.get("updated_at") or given.get("created_at")
     yield Line(number, episode | {"occurred_at": date}, _first(given, "agent_id", "actor_id"))
+
+
+def _details(memory: Given) -> Iterator[str]:
+    """What mem0 keeps beside a memory's text, in words: a fact has no other place for it, and so it is searchable."""
+    metadata = memory.get("metadata")
+    fields = metadata if isinstance(metadata, dict) else {"metadata": metadata}
+    for name, value in (*fields.items(), ("categories", memory.get("categories"))):
+        if value not in (None, "", [], {}):
+            yield f"{name}: {value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)}"
 
 
 def _relation(number: int, given: Given, fields: Sequence[str], origin: str) -> Line | Problem:

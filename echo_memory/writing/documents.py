@@ -46,7 +46,9 @@ class Document:
 
     path: str
     text: str
-    project: str | None = None  # by default the caller's
+    project: str | None = (
+        None  # by default the caller's. If empty, its notes have none, and it is queued for the caller's
+    )
 
     @cached_property
     def digest(self) -> str:

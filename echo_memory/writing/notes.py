@@ -41,7 +41,8 @@ class NoteFile:
     def store(self, store: Store, caller: Caller, scope: str | None, report: Imported) -> set[int]:
         """A transaction for each part, and the last also retires what is gone. Any of them may be run again."""
         space = caller.space(scope or "shared")
-        caller = caller.renamed(caller.user, caller.agent, self.document.project or caller.project)
+        if self.document.project is not None:
+            caller = caller.renamed(caller.user, caller.agent, self.document.project)
         checked = dict(self._checked(report))
         keys = list(checked)
         for start in range(0, len(keys) or 1, MAX_FACTS):

@@ -1,3 +1,4 @@
+import re
 import sys
 
 import pytest
@@ -160,3 +161,15 @@ def test_a_file_with_an_unstorable_name_does_not_stop_its_folder(imports, tmp_pa
 )
 def test_no_text_is_lost_in_silence(text, expected):
     assert [note.text for note in notes_in(text, "rules")] == expected
+
+
+def test_a_file_belongs_to_its_own_project_or_to_none(memory, imports, tmp_path):
+    shop = tmp_path / "my work" / "web.shop"
+    for repository in (shop, shop.parent / "web"):
+        (repository / ".git").mkdir(parents=True)
+    claudes = f".claude/projects/{re.sub('[^A-Za-z0-9]', '-', str(shop))}/memory/c.md"
+    memory.caller = memory.acting_as(project="elsewhere").caller
+    for name in ("a.md", shop / "b.md", claudes):
+        imports(name, f"note {str(name)[-4]}")
+    found = {each.fact: each.provenance.project for each in memory.query_memory("shared", digest=True).facts}
+    assert found == {"note a": None, "note b": "web.shop", "note c": "web.shop"}

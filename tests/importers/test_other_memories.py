@@ -1,10 +1,12 @@
 import gzip
+import io
 import json
 from datetime import UTC, datetime
 
 import pytest
 
 from echo_memory import NotFound
+from echo_memory.importers.json_lines import read_lines
 from tests.support import sentences
 
 ENTITY = {"type": "entity", "name": "Jo", "entityType": "person", "observations": ["Likes tea", " ", "Lives in Oslo"]}
@@ -92,9 +94,18 @@ def test_an_export_of_records_becomes_records(memory, imports):
 
 
 @pytest.mark.parametrize(
-    ("between", "refused"), [(" \r\n", [1]), ('{"ty\n', [1, 2]), ('{"observations": [\n\n', [1, 2])]
+    "first", ['{"type": "entity", "name": "b", "observations": [', '["a", "b', "[INFO] started", "["]
 )
-def test_torn_first_lines_cost_only_themselves(imports, between, refused):
-    whole = '{"type": "entity", "name": "tea", "observations": ["Tea is hot"]}\n'
-    done = imports("memory.json", '{"type": "entity", "name": "b", "observations": [\n' + between + whole)
-    assert (done.facts, [problem.line for problem in done.problems]) == (1, refused)
+@pytest.mark.parametrize(
+    ("between", "refused"), [(" \r\n", [1]), ('{"ty\n', [1, 2]), ('{"observations": [\n\n', [1, 2]), ("[1,\n", [1, 2])]
+)
+def test_torn_first_lines_cost_only_themselves(first, between, refused):
+    *problems, whole = read_lines(io.BufferedReader(io.BytesIO(f"{first}\n{between}{json.dumps(ENTITY)}\n".encode())))
+    assert ([problem.line for problem in problems], whole.arguments) == (refused, ENTITY)
+
+
+def test_mem0s_metadata_and_categories_stay_with_the_memory(memory, imports):
+    metadata = {"cuisine": "thai", "stars": 0, "note": None, "api_key": "a1B2c3D4e5f6G7h8"}
+    imports("a.json", json.dumps([{"memory": "Is vegan", "metadata": metadata, "categories": ["food"]}]))
+    expected = 'Is vegan (cuisine: thai; stars: 0; api_key: [redacted:secret]; categories: ["food"])'
+    assert sentences(memory, "thai") == [expected]
