@@ -8,6 +8,7 @@ from echo_memory.events import AliasAdded, EntityCreated, EntityMerged, EntitySp
 from echo_memory.instants import FOREVER, Instant
 from echo_memory.log.format import Entry
 from echo_memory.projections.generations import Generation
+from echo_memory.projections.graph import facts
 from echo_memory.storage.transaction import integers, strings
 from echo_memory.text.hashing import hash64
 from echo_memory.text.names import name_key, spelling_keys
@@ -205,19 +206,22 @@ def parent_of(graph: Generation, entity: str) -> str | None:
 
 
 def busiest(graph: Generation, containing: str, limit: int) -> list[tuple[Entity, list[str]]]:
-    """Entities with the keys of their aliases, those with the most facts first."""
+    """Entities with the keys of their aliases, those with the most facts that recall can show first."""
     names = "FROM echo.entity_name WHERE space = %(space)s AND generation = %(generation)s"
+    hidden = facts.hidden_by_entity(graph)
     rows = graph.rows(
         f"""SELECT {_ENTITY} FROM echo.entity e
             WHERE {_HERE} AND id = ANY(ARRAY(SELECT entity {names} AND strpos(name_key, %(part)s) > 0))
             ORDER BY degree DESC, key LIMIT %(limit)s""",
         part=name_key(containing),
-        limit=limit,
+        limit=limit + len(hidden),
     )
+    counted = (entity._replace(degree=entity.degree - hidden.get(entity.id, 0)) for entity in map(Entity._make, rows))
+    found = sorted(counted, key=lambda entity: (-entity.degree, entity.key))[:limit]
     aliases = defaultdict(list)
     for entity, key in graph.rows(
         f"SELECT entity, name_key {names} AND is_alias AND entity = ANY(%(ids)s::text[]) ORDER BY name_key",
-        ids=strings(row[0] for row in rows),
+        ids=strings(entity.id for entity in found),
     ):
         aliases[entity].append(key)
-    return [(Entity(*row), aliases[row[0]]) for row in rows]
+    return [(entity, aliases[entity.id]) for entity in found]

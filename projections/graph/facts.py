@@ -142,5 +142,16 @@ def newest_in(graph: Generation, slots: Collection[tuple[str, int, str]], limit:
     return list({fact.key: fact for fact in _facts(rows)}.values())
 
 
+def hidden_by_entity(graph: Generation) -> dict[str, int]:
+    """How many facts of each entity are expired or never shown. No event says so, so its degree still counts them."""
+    rows = graph.rows(
+        f"""SELECT f.source, count(*) FROM echo.record r, LATERAL (
+                SELECT source FROM echo.fact f WHERE {HERE} AND id = r.fact_id
+                AND valid_to = {FOREVER} AND NOT retracted AND NOT {UNEXPIRED} OFFSET 0) f
+            WHERE r.space = %(space)s AND r.generation = %(generation)s AND latest GROUP BY 1"""
+    )
+    return dict(rows)
+
+
 def _facts(rows: list[Row]) -> list[Fact]:
     return list(map(Fact._make, rows))

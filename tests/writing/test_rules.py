@@ -5,6 +5,8 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from echo_memory import InvalidInput, NotFound
+from echo_memory.records.importing import RecordBatch
+from echo_memory.writing.imports import Line
 from tests.rows import live_rows, rebuilt_rows
 from tests.support import episode, fact, sentences, write
 
@@ -180,3 +182,11 @@ def test_a_save_counts_once_and_only_across_agents(memory):
     first, again = (memory.acting_as(agent_id="reader").record_recall_save("all", fact_id, "helped") for _ in range(2))
     assert (first.recorded, first.written_by, first.counts_toward_gate) == (True, "writer", True)
     assert (again.already_recorded, again.cross_tool_saves) == (True, 1)
+
+
+def test_an_entity_counts_only_facts_that_recall_shows(memory):
+    write(memory, fact("Billing runs nightly"))
+    lapsed = {"entity_type": "client", "entity_name": "Globex", "value": "net 30", "soft_delete_at": "2024-03-01"}
+    memory.import_lines([RecordBatch([Line(1, lapsed | {"key": key}) for key in "ab"])])
+    assert [each.facts for each in memory.list_entities("shared").entities] == [1, 0]
+    assert memory.list_entities("shared", limit=1).entities[0].name == "billing"
