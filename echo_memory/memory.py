@@ -1,35 +1,27 @@
-"""`Memory`: the one entry to the product, for every interface."""
+"""`Memory`: the one entry to the product, for every interface.
+
+Subjects other than writing and recall are imported where they are first used, so that a command starts quickly.
+"""
+
+from __future__ import annotations
 
 import copy
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import replace
 from datetime import datetime
+from functools import cached_property
 from pathlib import Path
-from typing import Any, Self, TypeVar, cast
+from typing import TYPE_CHECKING, Any, Self, TypeVar, cast
 
-from echo_memory.access.administrator import Administrator
 from echo_memory.arguments import parse, parse_redacting
-from echo_memory.audit.auditor import Auditor
-from echo_memory.audit.requests import ExplainFact, GetAuditLog
-from echo_memory.audit.results import AuditLog, Story
-from echo_memory.audit.verifier import Verifier
-from echo_memory.consolidation.consolidator import Consolidate, Consolidated, Consolidator, OnProgress
 from echo_memory.consolidation.recalls import Recalls
-from echo_memory.consolidation.wording import Worded, Wordings, WriteSummary
-from echo_memory.explorer.explorer import Explorer
 from echo_memory.log import spaces
-from echo_memory.operating.backups import Backups
-from echo_memory.operating.operator import Operator
-from echo_memory.projections import runner
 from echo_memory.recall.causes import trace_cause
 from echo_memory.recall.directory import Directory, ListEntities, list_entities
 from echo_memory.recall.query import query_memory
 from echo_memory.recall.requests import QueryMemory, TraceCause
 from echo_memory.recall.results import Recalled, Traced
-from echo_memory.records import operations
-from echo_memory.records.items import Items
 from echo_memory.records.methods import RecordMethods
-from echo_memory.records.tenant import Tenant
 from echo_memory.scopes import Caller
 from echo_memory.settings import read_settings
 from echo_memory.store import Store
@@ -37,10 +29,22 @@ from echo_memory.writing import merges, remarks
 from echo_memory.writing.documents import LISTED, Documents, Marked, MarkIngested, Pending, PendingDocuments
 from echo_memory.writing.draft import Draft, write
 from echo_memory.writing.episodes import write_episode
-from echo_memory.writing.imports import Imported, Item, import_lines
 from echo_memory.writing.requests import ForgetFacts, MergeEntities, RecordRecallSave, SplitEntity, WriteEpisode
-from echo_memory.writing.resolution import Resolver
 from echo_memory.writing.results import Forgotten, Linked, SaveRecorded, Written
+
+if TYPE_CHECKING:
+    from echo_memory.access.administrator import Administrator
+    from echo_memory.audit.auditor import Auditor
+    from echo_memory.audit.results import AuditLog, Story
+    from echo_memory.audit.verifier import Verifier
+    from echo_memory.consolidation.consolidator import Consolidated, Consolidator, OnProgress
+    from echo_memory.consolidation.wording import Worded
+    from echo_memory.explorer.explorer import Explorer
+    from echo_memory.operating.backups import Backups
+    from echo_memory.operating.operator import Operator
+    from echo_memory.projections.runner import Report
+    from echo_memory.records.items import Items
+    from echo_memory.writing.imports import Imported, Item
 
 T = TypeVar("T")
 When = datetime | str | float | None
@@ -81,11 +85,7 @@ class Memory(RecordMethods):
         RecordMethods.__init__(self)  # `super` would put `__class__` among the `locals`
         self._store = Store(settings, background=background)
         self._recalls = Recalls(self._store)
-        self._wordings = Wordings(self._store)
-        self._consolidator = Consolidator(self._store)
-        self._store.upkeep = self._consolidator.take_turn
-        self.verifier = Verifier(self._store)
-        self.backups = Backups(self._store)
+        self._store.upkeep = lambda space: self._consolidator.take_turn(space)
 
     def __enter__(self) -> Self:
         return self
@@ -120,12 +120,34 @@ class Memory(RecordMethods):
     @property
     def operator(self) -> Operator:
         """Rebuilding, erasing and diagnosing: what is not offered to agents."""
+        from echo_memory.operating.operator import Operator
+
         return Operator(self._store, self.caller)
 
     @property
     def access(self) -> Administrator:
         """Tokens, and attaching spaces to an organisation. Not offered to agents either."""
+        from echo_memory.access.administrator import Administrator
+
         return Administrator(self._store, self.caller)
+
+    @property
+    def verifier(self) -> Verifier:
+        from echo_memory.audit.verifier import Verifier
+
+        return Verifier(self._store)
+
+    @property
+    def backups(self) -> Backups:
+        from echo_memory.operating.backups import Backups
+
+        return Backups(self._store)
+
+    @cached_property
+    def _consolidator(self) -> Consolidator:
+        from echo_memory.consolidation.consolidator import Consolidator
+
+        return Consolidator(self._store)
 
     def warm_up(self) -> str | None:
         """Start the database, and fetch and load the model, ahead of the first query. Returns why there is no model."""
@@ -144,7 +166,7 @@ class Memory(RecordMethods):
     ) -> Written:
         """Store facts between entities: all of them or, if one item is invalid, none."""
         episode, redacted = parse_redacting(WriteEpisode, _given(locals()))
-        written = self._write(episode.scope, lambda draft: write_episode(draft, episode, Resolver(draft)))
+        written = self._write(episode.scope, lambda draft: write_episode(draft, episode))
         return replace(written, redacted=redacted)
 
     def query_memory(
@@ -183,30 +205,38 @@ class Memory(RecordMethods):
     def record_recall_save(self, scope: str, fact_id: str, note: str, recalled_by: str | None = None) -> SaveRecorded:
         """Record that a recalled fact spared the user from explaining again."""
         request, redacted = parse_redacting(RecordRecallSave, _given(locals()))
-        done = self._write_on(request.scope, request.fact_id, lambda draft: remarks.record_save(draft, request))
-        return replace(done, redacted=redacted)
+        return replace(remarks.record_save(self._store, self.caller, request), redacted=redacted)
 
     def get_audit_log(
         self, scope: str, since: When = None, fact_id: str | None = None, limit: int = 100, cursor: str | None = None
     ) -> AuditLog:
         """A page of what happened to a scope's memory, oldest first."""
-        return self.auditor.page(parse(GetAuditLog, _given(locals())))
+        given = _given(locals())
+        from echo_memory.audit.requests import GetAuditLog
+
+        return self.auditor.page(parse(GetAuditLog, given))
 
     def explain_fact(self, scope: str, fact_id: str) -> Story:
         """A fact's story, from events alone."""
-        request = parse(ExplainFact, _given(locals()))
+        from echo_memory.audit.requests import ExplainFact
+
+        request = parse(ExplainFact, {"scope": scope, "fact_id": fact_id})
         self._recalls.flush()
         return self.auditor.explain(request)
 
     def write_summary(self, scope: str, summary_id: str | None = None, text: str | None = None) -> Worded:
         """Without `text`: a summary that wants wording, with its facts. With it: store the wording."""
-        request, redacted = parse_redacting(WriteSummary, _given(locals()))
-        return replace(self._wordings.write_summary(self.caller, request), redacted=redacted)
+        from echo_memory.consolidation.wording import Wordings, WriteSummary
+
+        request, redacted = parse_redacting(WriteSummary, {"scope": scope, "summary_id": summary_id, "text": text})
+        return replace(Wordings(self._store).write_summary(self.caller, request), redacted=redacted)
 
     def consolidate(
         self, scope: str | None = None, now: When = None, dry_run: bool = False, on_progress: OnProgress | None = None
     ) -> Consolidated:
         """Gather the cold facts of a scope, or of every space in the database, into summaries. Not for agents."""
+        from echo_memory.consolidation.consolidator import Consolidate
+
         request = parse(Consolidate, {"now": now})
         self._recalls.flush()
         chosen = [space.id for space in self.operator.spaces(scope)]
@@ -215,15 +245,22 @@ class Memory(RecordMethods):
     @property
     def auditor(self) -> Auditor:
         """What else can be read from the log alone."""
+        from echo_memory.audit.auditor import Auditor
+
         return Auditor(self._store.database, self.caller)
 
     @property
     def explorer(self) -> Explorer:
         """Small pictures of the graph at any position, as the web view shows them."""
+        from echo_memory.explorer.explorer import Explorer
+
         return Explorer(self._store, self.caller)
 
     def items(self, scope: str = "shared") -> Items:
         """JSON objects under exact namespaces and keys, as the LangGraph store keeps them."""
+        from echo_memory.records.items import Items
+        from echo_memory.records.tenant import Tenant
+
         return Items(Tenant(self._store, self.caller, self.caller.space(scope)))
 
     def list_entities(self, scope: str, containing: str | None = None, limit: int = 100) -> Directory:
@@ -258,22 +295,20 @@ class Memory(RecordMethods):
         lines: Iterable[Item],
         scope: str | None = None,
         on_batch: Callable[[Imported], None] | None = None,
-        on_indexing: runner.Report | None = None,
+        on_indexing: Report | None = None,
     ) -> Imported:
         """Store what an importer reads, except what an earlier import stored."""
+        from echo_memory.writing.imports import import_lines
+
         return import_lines(self._store, self.caller, lines, scope, on_batch, on_indexing)
 
     def _perform(self, name: str, result: type[T], arguments: dict[str, Any]) -> T:
+        from echo_memory.records import operations
+
         return cast(T, operations.perform(self._store, self.caller, name, arguments))
 
     def _write(self, scope: str, decide: Callable[[Draft], T]) -> T:
         return write(self._store, self.caller, self.caller.space(scope), decide)
-
-    def _write_on(self, scope: str, fact_id: str, decide: Callable[[Draft], T]) -> T:
-        """Write to whichever of the scope's spaces holds a fact."""
-        names = self.caller.readable(scope).values()
-        name = self._store.database.read(lambda tx: remarks.space_holding(tx, names, fact_id))
-        return write(self._store, self.caller, name, decide)
 
 
 def _given(arguments: Mapping[str, Any], but: str = "") -> dict[str, Any]:

@@ -44,11 +44,12 @@ class Draft:
 
     def next_position(self) -> int:
         """Of the event that is added next."""
-        self._introduce_actor()
+        self._introduced()
         return self.position + 1
 
     def add(self, event: E) -> Entry[E]:
-        entry = Entry(self.space, self.next_position(), self.now, self._introduce_actor(), event)
+        actor = self._introduced()
+        entry = Entry(self.space, self.position + 1, self.now, actor, event)
         self._entries.append(entry)
         return entry
 
@@ -78,7 +79,8 @@ class Draft:
         if not self._touched.isdisjoint(about_to_read):
             self.flush()
 
-    def _introduce_actor(self) -> str:
+    def _introduced(self) -> str:
+        """The caller's actor id, which the log is told of before its first event."""
         if self._actor is None:
             self._actor = ids.new_id(ids.ACTOR)
             self.add(self._introduction(self._actor))
@@ -113,7 +115,7 @@ def write_together(
 
 
 def _begin(store: Store, tx: Transaction, caller: Caller, name: SpaceName) -> Draft:
-    while not (space := spaces.find(tx, name)):
+    while not (space := spaces.find(tx, name)):  # another writer may be opening it
         if spaces.add(tx, space := Space(ids.new_space_id(), name)):
             store.open_space(tx, space.id)
             draft = Draft(store, tx, space.id, caller)

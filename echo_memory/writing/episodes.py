@@ -14,10 +14,11 @@ from echo_memory.writing.results import Written
 CLOCK_SKEW = 300 * SECOND
 
 
-def write_episode(draft: Draft, episode: WriteEpisode, resolver: Resolver, *, advise: bool = True) -> Written:
+def write_episode(draft: Draft, episode: WriteEpisode, importing: Resolver | None = None) -> Written:
+    """An import has one resolver for all the episodes of a draft, and gets no advice."""
     before = draft.position
     occasion = _occasion(draft, episode)
-    cast = resolver.resolve(episode)
+    cast = (importing or Resolver(draft)).resolve(episode)
     named = named_facts(draft, episode.facts)
     given = [Claim.of(fact, cast) for fact in episode.facts]
     slots = [claim.slot for claim in given if claim.given.replaces]
@@ -34,7 +35,7 @@ def write_episode(draft: Draft, episode: WriteEpisode, resolver: Resolver, *, ad
             endings.replace(statement, rule)
 
     conflicts, ambiguous = [], cast.ambiguous
-    if advise:
+    if not importing:
         unmarked = [(s.fact, s.claim.slot) for s in statements if s.fact.current and not s.claim.given.replaces]
         settled = endings.ended.union(statement.fact.id for statement in statements)
         conflicts = advice.possible_conflicts(endings.spared + advice.rivals(draft.graph, unmarked, settled))

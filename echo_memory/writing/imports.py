@@ -226,7 +226,7 @@ def _decide(draft: Draft, batch: list[_Pending]) -> tuple[int, list[tuple[WriteE
         wanted = [mark in new for mark in own]
         episode = item.episode if all(wanted) else _only(item.episode, wanted)
         try:
-            outcomes.append((episode, write_episode(draft, episode, resolver, advise=False) if any(wanted) else None))
+            outcomes.append((episode, write_episode(draft, episode, resolver) if any(wanted) else None))
         except (InvalidInput, NotFound) as error:
             raise _Refused(index, Problem(item.line, str(error))) from error
         draft.now += 1  # episodes keep their order in time

@@ -11,16 +11,10 @@ from echo_memory.scopes import Caller
 from echo_memory.storage.transaction import Transaction
 from echo_memory.store import Store
 from echo_memory.text.names import sentence_key
-from echo_memory.writing.draft import Draft, write_together
+from echo_memory.writing.draft import Draft, write, write_together
 from echo_memory.writing.requests import ForgetFacts, RecordRecallSave
 from echo_memory.writing.results import Forgotten, SaveRecorded
 from echo_memory.writing.twins import twins_of
-
-
-def space_holding(tx: Transaction, names: Collection[SpaceName], fact_id: str) -> SpaceName:
-    if not (name := _homes(tx, names, [fact_id]).get(fact_id)):
-        raise _missing("fact_id", [fact_id])
-    return name
 
 
 def forget(store: Store, caller: Caller, request: ForgetFacts, *, every_agent: bool = False) -> Forgotten:
@@ -55,7 +49,14 @@ def forget(store: Store, caller: Caller, request: ForgetFacts, *, every_agent: b
     return write_together(store, caller, homes.values(), decide)
 
 
-def record_save(draft: Draft, request: RecordRecallSave) -> SaveRecorded:
+def record_save(store: Store, caller: Caller, request: RecordRecallSave) -> SaveRecorded:
+    names = caller.readable(request.scope).values()
+    if not (homes := store.database.read(lambda tx: _homes(tx, names, [request.fact_id]))):
+        raise _missing("fact_id", [request.fact_id])
+    return write(store, caller, homes[request.fact_id], lambda draft: _record_save(draft, request))
+
+
+def _record_save(draft: Draft, request: RecordRecallSave) -> SaveRecorded:
     tx, space, fact_id = draft.tx, draft.space, request.fact_id
     origins = read.naming(tx, space, [fact_id], FactRecorded)
     if not origins or origins[0].erased:
