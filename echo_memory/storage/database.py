@@ -53,8 +53,8 @@ _BEGIN_WRITE = "BEGIN ISOLATION LEVEL READ COMMITTED;"
 _STRAY_AT = re.compile(r"\w+://(?:[^/@]*@[^/?]*|[^/]*/[^?]*)@")
 _PORTS = re.compile(r"[\d,]*")
 
-# The pool logs what `Database` then reports as an error, or recovers from.
-logging.getLogger("psycopg.pool").setLevel(logging.ERROR)
+# psycopg and its pool log what `Database` then reports as an error, or recovers from.
+logging.getLogger("psycopg").setLevel(logging.ERROR)
 
 
 class Database:
