@@ -1,6 +1,6 @@
 """Recall's reads that span the graph, the terms and the vectors. A statement for each would triple their cost."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from typing import NamedTuple
 
 from echo_memory.instants import FOREVER, Instant
@@ -11,6 +11,7 @@ from echo_memory.projections.vector_index import DISTANCE
 from echo_memory.storage.transaction import Row, integers, strings
 
 HUB_DEGREE = 100  # of an entity with more facts, only a sample is read
+_SMALL_DEGREE = 10
 _HUB_NEWEST = 8
 _HUB_RELATIONS = 250
 
@@ -70,11 +71,12 @@ class Reader(NamedTuple):
             WHERE shown IS NOT NULL"""
         return list(map(Candidate._make, self._rows(statement, code, keys=integers(keys), terms=self.terms.number)))
 
-    def links(self, roots: Collection[str], code: str | None) -> list[Link]:
+    def links(self, roots: Sequence[str], code: str | None, limit: int) -> list[Link]:
         """Facts on each group of merged entities, with their distances from a code.
 
         Of a hub's, these are the newest few and the newest with each relation that it has as a source. So one fact on
-        its capital is still found behind thousands on its visits.
+        its capital is still found behind thousands on its visits. Reading stops at the limit, and takes the small
+        entities first, then the others in the order given.
         """
         current = "" if self.view.historical else f"AND valid_to = {FOREVER}"
         newest = f"""{current} ORDER BY valid_to DESC, valid_from DESC, key DESC
@@ -83,8 +85,10 @@ class Reader(NamedTuple):
                                 ORDER BY relation_hash DESC, valid_to DESC, key DESC LIMIT 1"""
         statement = f"""
             SELECT e.root, l.*, {self._distance("l.key")}
-            FROM (SELECT id, root, degree {_ENTITY} AND id = ANY(%(roots)s::text[]) UNION ALL
-                  SELECT id, root, degree {_ENTITY} AND root = ANY(%(roots)s::text[]) AND root <> id) e, LATERAL (
+            FROM (SELECT * FROM (
+                      SELECT id, root, degree {_ENTITY} AND id = ANY(%(roots)s::text[]) UNION ALL
+                      SELECT id, root, degree {_ENTITY} AND root = ANY(%(roots)s::text[]) AND root <> id) e
+                  ORDER BY degree > {_SMALL_DEGREE}, array_position(%(roots)s::text[], root), id) e, LATERAL (
                 (SELECT key, relation_hash, false FROM echo.fact f WHERE {HERE} AND source = e.id {newest})
                 UNION ALL
                 (SELECT key, relation_hash, true FROM echo.fact f
@@ -94,7 +98,8 @@ class Reader(NamedTuple):
                     ({first_of_relation.format(f"e.degree > {HUB_DEGREE}")})
                     UNION ALL
                     SELECT f.* FROM each, LATERAL ({first_of_relation.format("relation_hash < each.relation_hash")}) f)
-                 SELECT *, false FROM each LIMIT {_HUB_RELATIONS})) l"""
+                 SELECT *, false FROM each LIMIT {_HUB_RELATIONS})) l
+            LIMIT {limit:d}"""
         return list(map(Link._make, self._rows(statement, code, roots=strings(roots))))
 
     def nearest_on(self, entities: Collection[str], code: str, read: int, limit: int) -> list[tuple[int, int]]:

@@ -1,9 +1,14 @@
+from collections import Counter
 from datetime import UTC, datetime, timedelta
 
 import networkx as nx
 import numpy as np
 import pytest
 
+from echo_memory.projections.candidates import Reader
+from echo_memory.projections.graph.views import View
+from echo_memory.recall.freshness import Meaning
+from echo_memory.recall.query import each_space
 from echo_memory.recall.ranking import pagerank, weights
 from tests.support import fact, sentences, write
 
@@ -186,3 +191,17 @@ def test_pagerank_agrees_with_networkx():
     passed = np.bincount(source, pagerank.flow(source, target, pull, start, 200), 30)
     ratios = [passed[node] / expected[node] for node in set(source.tolist()) if expected[node] > 1e-6]
     assert len(ratios) > 10 and np.allclose(ratios, ratios[0], rtol=1e-4)
+
+
+def test_the_links_read_are_bounded_and_small_entities_come_first(memory):
+    for hub in ("Tarnia", "Velland"):
+        write(memory, *(fact(f"{hub} did deed {n}.", hub, f"deed {n}") for n in range(120)))
+    write(memory, fact("Oskel is a port.", "Oskel"))
+    ids = {entity.name: entity.node_id for entity in memory.list_entities("shared").entities}
+
+    def read(live, _):
+        reader = Reader(View(live.graph), live.terms, live.vectors)
+        return Counter(link.entity for link in reader.links([ids["Velland"], ids["Tarnia"], ids["Oskel"]], None, 150))
+
+    (links,) = each_space(memory._store, memory.caller, "shared", Meaning(memory._store, ""), read)
+    assert links == {ids["Oskel"]: 1, ids["Velland"]: 128, ids["Tarnia"]: 21}

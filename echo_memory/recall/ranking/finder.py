@@ -26,7 +26,9 @@ WIDER = 10  # times as many, when most of those are out of view
 BLOCKS, BLOCKS_A_TERM = 128, 16  # of postings
 NAMED = 4  # entities of the question whose links are followed
 LINKS, LINKS_A_RELATION = 10, 4  # fetched for each entity
+NAMED_LINKS, HOP_LINKS = 400, 150  # read to choose them: for all the question's entities, and for all of one hop
 MENTIONS, MENTION_POSTINGS = 5, 40  # facts fetched for a name, from this many postings of its two rarest terms
+COMMON = 200  # a term with more facts is no bridge: its newest postings are an arbitrary few
 SUBJECT_FACTS = 400  # of an entity that the question names, compared exactly in a large space
 FROM_INDEX, FROM_INDEX_WIDER = 60, 150  # in such a space, instead of NEAREST
 DAYS_LATE = 7  # things are told after they happen
@@ -64,10 +66,15 @@ class Finder:
         asked, size = self.question, max(SHORTLIST, limit * 3 // 2)
         dates = self._dated()
         keys = self._shortlist(dates, 1)
-        linked = views.about(self._view, size) if self._view.about else self._linked(asked.named[:NAMED], asked.vector)
+        if self._view.about:
+            linked = views.about(self._view, size)
+            enough = limit if len(linked) == size else 0  # with fewer, these are all that there is
+        else:
+            enough = size // 4
+            linked = self._linked(asked.named[:NAMED], asked.vector, NAMED_LINKS)
         facts = self.fetch([*keys[:size], *linked, *self._view.likely], asked.vector)
         # Filters, forgotten facts and long chains of corrections can each use up the shortlist.
-        if len(keys) > 2 * size and len({fact.shown for fact in facts if fact.key not in linked}) < size // 4:
+        if len(keys) > 2 * size and len({fact.shown for fact in facts if fact.key not in linked}) < enough:
             facts += self.fetch(self._in_view(self._shortlist(dates, WIDER), size), asked.vector)
         return Pool(asked, facts, dates) if facts and len(asked.rarity) else None
 
@@ -79,7 +86,7 @@ class Finder:
 
     def beyond(self, entities: Sequence[str], names: Sequence[Collection[int]], wanted: Array | None) -> list[int]:
         """Facts on entities, and facts that mention names, that lie nearest to what is still wanted."""
-        return self._linked(entities, wanted) + self._mentioning(names, wanted)
+        return self._linked(entities, wanted, HOP_LINKS) + self._mentioning(names, wanted)
 
     def _shortlist(self, dates: Mapping[int, Instant], width: int) -> list[int]:
         """Keys, best first: of facts that do well in some channel, or were written next to one that does."""
@@ -142,13 +149,13 @@ class Finder:
             first.setdefault(shown, key)
         return list(first.values())[:limit]
 
-    def _linked(self, entities: Sequence[str], wanted: Array | None) -> list[int]:
+    def _linked(self, entities: Sequence[str], wanted: Array | None, read: int) -> list[int]:
         """The links of each entity that lie nearest, with few of any one relation."""
         if not entities:
             return []
         costs, seen = defaultdict(list), Counter[tuple[str, int, bool]]()
         for entity, key, relation, incoming, distance in sorted(
-            set(self._reader.links(entities, _code(wanted))), key=lambda link: (link.distance, -link.key)
+            set(self._reader.links(entities, _code(wanted), read)), key=lambda link: (link.distance, -link.key)
         ):
             if (nth := seen[entity, relation, incoming]) < LINKS_A_RELATION:
                 seen[entity, relation, incoming] = nth + 1
@@ -160,12 +167,13 @@ class Finder:
         if not names:
             return []
         postings, _ = terms.postings(self._live.terms, {term for name in names for term in name}, 1, self._last)
+        rare = {term: found for term, found in postings.items() if found.facts <= COMMON}
         groups = []
         for name in names:
-            rarest = sorted((postings[term] for term in name if term in postings), key=lambda found: found.facts)[:2]
+            rarest = sorted((rare[term] for term in name if term in rare), key=lambda found: found.facts)[:2]
             keys = [np.frombuffer(found.packed, terms.POSTING_FIELDS)["fact"][-MENTION_POSTINGS:] for found in rarest]
             groups.append({key for each in keys for key in each.tolist()} - self._tried)
-        distances = self._reader.distances(set().union(*groups), _code(wanted))
+        distances = self._reader.distances(set().union(*groups), _code(wanted)) if any(groups) else {}
         return [key for group in groups for key in sorted(group, key=lambda key: (distances[key], -key))[:MENTIONS]]
 
 

@@ -18,6 +18,7 @@ ANCHOR = 0.25  # gained by starting at its most specific entity
 STEP, BACKWARD, BY_MENTION, BY_FAN = 0.04, 0.03, 0.06, 0.02  # the costs of a step
 SLACK = 0.25  # paths further than this behind the best are not followed
 ANSWERED = 0.8  # a path that covers this much ends the walk
+_ANY_GAIN = 1e-4
 
 
 class Paths(NamedTuple):
@@ -49,7 +50,10 @@ def walk(finder: Finder, pool: Pool) -> Paths:
         if not (facts := finder.fetch(keys + finder.beyond(list(frontier), names, wanted), wanted)):
             break
         pool.add(facts)
-        paths = _search(pool)
+        before, paths = paths, _search(pool)
+        # The first hop may only build a bridge. After a later one that gains nothing, the walk is astray.
+        if hop and paths.best.max() < before.best.max() + _ANY_GAIN:
+            break
     return paths
 
 
@@ -77,7 +81,7 @@ def _search(pool: Pool) -> Paths:
         joint, single = cover @ pool.weights, coverage[paths].max(1)
         scores = joint + bonus
         # A fact gains nothing from merely hanging on to one that answers as well by itself.
-        adds = joint - single > np.where(single > ANSWERED, STEP, 1e-4)
+        adds = joint - single > np.where(single > ANSWERED, STEP, _ANY_GAIN)
         np.maximum.at(best, paths.ravel(), (scores * adds).repeat(length))
         kept = np.argsort(-scores, kind="stable")[:BEAM]
         paths, cover, bonus = paths[kept], cover[kept], bonus[kept]
