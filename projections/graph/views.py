@@ -11,6 +11,8 @@ from echo_memory.projections.generations import Generation
 from echo_memory.projections.graph.facts import COLUMNS, HERE, UNEXPIRED, Fact
 from echo_memory.storage.transaction import Row, integers, strings
 
+RECENT_EVENTS = 10_000
+
 
 @dataclass(frozen=True)
 class View:
@@ -77,14 +79,20 @@ class View:
 
 def newest(view: View, limit: int) -> list[int]:
     """The keys of the most recently written facts."""
-    # A project's facts are those written in it, and those of the few restated in a second one.
-    ranges = ["true"]
-    if view.project:
-        ranges = ["projects[1] = %(project)s AND projects[1] <> ''", "cardinality(projects) > 1"]
+    by_key = "key <= %(last)s ORDER BY key DESC"
+    ranges = [by_key]
+    if view.project:  # its facts are those written in it, and those of the few restated in a second one
+        ranges = [
+            f"projects[1] = %(project)s AND projects[1] <> '' AND {by_key}",
+            f"cardinality(projects) > 1 AND {by_key}",
+        ]
+    elif view.valid_at is not None:  # behind the recent writes, the last to become true stand in for the last written
+        ranges = [
+            f"key > %(last)s - {RECENT_EVENTS} AND {by_key}",
+            "valid_from <= %(valid_at)s ORDER BY valid_from DESC, key DESC",
+        ]
     statement = " UNION ".join(
-        f"""(SELECT key FROM echo.fact f WHERE {HERE} AND {part} AND key <= %(last)s AND {view.shown}
-             ORDER BY key DESC LIMIT {limit:d})"""
-        for part in ranges
+        f"(SELECT key FROM echo.fact f WHERE {HERE} AND {view.shown} AND {part} LIMIT {limit:d})" for part in ranges
     )
     rows = view.rows(f"SELECT key FROM ({statement}) f ORDER BY key DESC LIMIT {limit:d}", last=view.last_key)
     return [key for (key,) in rows]

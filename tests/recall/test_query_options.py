@@ -6,6 +6,7 @@ from datetime import UTC, datetime
 import pytest
 
 from echo_memory import InvalidInput, Memory
+from echo_memory.projections.graph import views
 from echo_memory.replies import to_json
 from tests.support import fact, sentences, write
 
@@ -174,3 +175,12 @@ def test_a_thread_that_outlives_the_main_one_still_gets_answers(memory):
         memory.warm_up()
         threading.Thread(target=ask).start()"""
     assert subprocess.run([sys.executable, "-c", program], capture_output=True, text=True).stdout == "None\n"
+
+
+def test_a_digest_finds_what_was_true_long_before_the_recent_writes(memory, monkeypatch):
+    monkeypatch.setattr(views, "RECENT_EVENTS", 5)
+    for year in (2003, 2001, 2002, 2010):
+        write(memory, fact(f"Note of {year}"), occurred_at=f"{year}-01-01")
+    write(memory, *(fact(f"Recent note {number}") for number in range(20)))
+    write(memory, fact("Note of 2000"), occurred_at="2000-01-01")
+    assert sentences(memory, valid_at="2005-01-01", top_k=3) == ["Note of 2000", "Note of 2002", "Note of 2001"]
