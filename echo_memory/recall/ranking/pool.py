@@ -15,6 +15,7 @@ UNRELATED, SAME = 0.15, 0.75  # the range of a token's similarity to a token's c
 SPELLED_OUT = 0.7  # the coverage of a token whose word a fact has, where its codes cannot show that
 CROWD = 25  # more candidates than this with one source and relation are a stream of events, not a graph
 _CHUNK_TOKENS = 512  # unpacked at a time, which keeps them in the processor's cache
+_ONE_THREAD = 2**18  # multiplications: OpenBLAS gives a larger product to threads, which then spin on every core
 
 
 class Pool:
@@ -112,7 +113,11 @@ def _nearest_tokens(tokens: Array, facts: list[bytes]) -> Array:
     dimensions = tokens.shape[1]
     size = -(-dimensions // 8)
     codes, step, columns = b"".join(facts), _CHUNK_TOKENS * size, np.ascontiguousarray(tokens.T)
-    products = [signs(codes[start : start + step], dimensions) @ columns for start in range(0, len(codes), step)]
+    count, rows = len(codes) // size, min(_CHUNK_TOKENS, 1 << max(0, (_ONE_THREAD // tokens.size).bit_length() - 1))
+    codes += bytes(-count % rows * size)
+    chunks = (signs(codes[start : start + step], dimensions) for start in range(0, len(codes), step))
+    products = np.concatenate([chunk.reshape(-1, rows, dimensions) @ columns for chunk in chunks])
     starts = [offset // size for offset in accumulate(map(len, facts[:-1]), initial=0)]
-    nearest: Array = (2 * np.maximum.reduceat(np.concatenate(products), starts) - tokens.sum(1)) / dimensions**0.5
+    best = np.maximum.reduceat(products.reshape(-1, len(tokens))[:count], starts)
+    nearest: Array = (2 * best - tokens.sum(1)) / dimensions**0.5
     return nearest
