@@ -41,17 +41,26 @@ def trace_cause(store: Store, caller: Caller, request: TraceCause) -> Traced:
         truncated=any(part.truncated for part in parts),
         degraded=meaning.degraded,
     )
-    while len(to_json(traced)) > MAX_CHARS:
-        _shorten([traced.causes, traced.effects, traced.contradictions])
-        traced = replace(traced, truncated=True)
+    return traced if len(to_json(traced)) <= MAX_CHARS else _shortened(replace(traced, truncated=True))
+
+
+def _shortened(traced: Traced) -> Traced:
+    """Drops the last item of the largest part or, if that is its only chain, the chain's far end, until it fits."""
+    parts: list[list[Any]] = [traced.causes, traced.effects, traced.contradictions]
+    lengths: dict[str, int] = {}
+
+    def length(item: list[Any] | RecalledFact) -> int:
+        """With the comma after it."""
+        if isinstance(item, list):
+            return max(1, sum(map(length, item))) + 2
+        return lengths.get(item.fact_id) or lengths.setdefault(item.fact_id, len(to_json(item)) + 1)
+
+    room = MAX_CHARS - len(to_json(traced)) + length(parts)
+    while any(parts) and length(parts) > room:
+        largest = max(parts, key=length)
+        only_chain = len(largest) == 1 and isinstance(largest[0], list) and len(largest[0]) > 1
+        (largest[0] if only_chain else largest).pop()
     return traced
-
-
-def _shorten(parts: list[list[Any]]) -> None:
-    """Drop the last item of the largest part or, if that is its only chain, the chain's far end."""
-    largest = max(parts, key=lambda part: len(to_json(part)))
-    only_chain = len(largest) == 1 and isinstance(largest[0], list) and len(largest[0]) > 1
-    (largest[0] if only_chain else largest).pop()
 
 
 def _trace(live: Live, scope: str | None, request: TraceCause, meaning: Meaning) -> Traced:

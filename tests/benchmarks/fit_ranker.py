@@ -66,7 +66,8 @@ class Case:
         return np.column_stack([self.signals[name] for name in names])
 
     def recall(self, names, fitted, first=10):
-        chosen = choice.order(self.pool, self.signals, self.matrix(names) @ fitted, 10)[:first]
+        ties = choice.ties_to_question(self.pool, self.signals)
+        chosen = choice.order(self.pool, self.signals, self.matrix(names) @ fitted, 10, ties)[:first]
         return self.gold[:, chosen].any(1).mean()
 
 

@@ -22,8 +22,8 @@ _FALL = 8  # a fact this far behind the best has 1/e of its score
 def choose(pool: Pool, signals: Signals, evidence: dict[str, float], limit: int, *, strays: bool) -> list[Hit]:
     parts = np.stack([signals[name] * weight for name, weight in WEIGHTS.items()])
     totals = parts.sum(0)
-    ties = _ties(pool, signals)
-    chosen = order(pool, signals, totals, limit, strays=strays)
+    ties = ties_to_question(pool, signals)
+    chosen = order(pool, signals, totals, limit, None if strays else ties)
     if not chosen:
         return []
     # The best hit's score says how well it matches in itself, so that the hits of several spaces can be merged.
@@ -44,11 +44,10 @@ def choose(pool: Pool, signals: Signals, evidence: dict[str, float], limit: int,
     ]
 
 
-def order(pool: Pool, signals: Signals, totals: Array, limit: int, *, strays: bool = False) -> list[int]:
-    """The best candidates: each successor once, and the newer first among equals."""
+def order(pool: Pool, signals: Signals, totals: Array, limit: int, ties: Signals | None) -> list[int]:
+    """The best candidates: each successor once, and the newer first among equals. Given `ties`, no strays."""
     ranking = np.lexsort((-pool.key, -pool.stated_at, -totals.round(2)))
-    if not strays:
-        ties = _ties(pool, signals)
+    if ties:
         ranking = ranking[np.any(list(ties.values()), axis=0)[ranking]]
         ranking = ranking[ties["keyword"][ranking] | (totals[ranking] >= totals[ranking[:1]] - BEHIND)]
     first: dict[int, int] = {}
@@ -81,8 +80,7 @@ def _may_correct(pool: Pool, new: int, old: int) -> bool:
     return bool(pool.fan[old] <= VERY_FEW and label.any() and not target[missed].any())
 
 
-def _ties(pool: Pool, signals: Signals) -> dict[str, Array]:
-    """What ties each fact to the question."""
+def ties_to_question(pool: Pool, signals: Signals) -> Signals:
     return {
         "keyword": pool.term_hits.any(1),
         "vector": pool.cosine > STRAY,
