@@ -1,9 +1,6 @@
-"""Times a rebuild of the graph and the terms, or measures an idle worker.
+"""Measures the processor time that an idle worker and its database take. It needs Linux.
 
-    ECHO_MEMORY_HOME=... python -m tests.benchmarks.operations rebuild
-    python -m tests.benchmarks.operations idle [--spaces 1000]
-
-`rebuild` works on the memory that the environment names. `idle` makes its own, and needs Linux.
+python -m tests.benchmarks.idle [--spaces 1000]
 """
 
 import argparse
@@ -17,18 +14,8 @@ import psycopg
 
 from echo_memory import Memory
 from echo_memory.storage.embedded import EmbeddedServer
-from tests.benchmarks.proof import timed
 
 IDLE_SECONDS = 20
-
-
-def rebuild():
-    with Memory(background=False) as memory:
-        count = "SELECT count(*) FROM echo.audit_event WHERE type = 'fact_recorded'"
-        facts, start = memory._store.database.read(lambda tx: tx.value(count)), time.perf_counter()
-        for name in ("graph", "terms"):
-            timed(f"rebuild {name}", lambda name=name: memory.operator.rebuild(name))
-        print(f"both: {facts / (time.perf_counter() - start):,.0f} facts/s")
 
 
 def database_seconds(url):
@@ -60,7 +47,5 @@ def idle(spaces):
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("what", choices=["rebuild", "idle"])
     parser.add_argument("--spaces", type=int, default=1000)
-    options = parser.parse_args()
-    rebuild() if options.what == "rebuild" else idle(options.spaces)
+    idle(parser.parse_args().spaces)
