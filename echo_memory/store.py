@@ -7,7 +7,7 @@ from typing import TypeVar
 
 from echo_memory.errors import Unavailable
 from echo_memory.log import append, read
-from echo_memory.projections import generations, rebuild, runner, vectors
+from echo_memory.projections import generations, rebuild, runner, vector_index, vectors
 from echo_memory.projections.background import Background
 from echo_memory.projections.generations import Generation
 from echo_memory.projections.graph import GRAPH
@@ -125,6 +125,8 @@ class Store:
             generation = found.get(projection.name)
             if projection is self.vectors and download:  # queries need the model even when no event does
                 self.models.fetch((generation and generation.model) or self.model_of(space))
+            if projection is self.vectors and generation and vector_index.swamped(generation, head):
+                rebuild.tend(self.database, projection, space, turn)
             if not (generation and runner.usable(projection, generation, head) and generation.position == head):
                 finished &= rebuild.update(self.database, projection, space, turn)
             finished = finished and rebuild.tend(self.database, projection, space, turn)

@@ -10,6 +10,7 @@ from typing import NamedTuple
 from psycopg import sql
 
 from echo_memory.errors import Incompatible
+from echo_memory.log import read
 from echo_memory.projections import generations
 from echo_memory.projections.generations import Generation
 from echo_memory.storage.database import Database
@@ -73,10 +74,16 @@ class Work(NamedTuple):
     build: dict[str, tuple[int, int]]  # by the index's name: the generation, and the length of its codes
 
 
+def swamped(vectors: Generation, head: int) -> bool:
+    """Whether more is waiting than the generation holds."""
+    return vectors.position >= LARGE and head > 2 * vectors.position and not vectors.halted
+
+
 def tend(database: Database, space: int, projection: str) -> bool:
     """Give each large generation its index, and drop the others'. Returns false if it must be called again.
 
-    It is called once the vectors have caught up, because building an index is much quicker than growing it.
+    Building an index is much quicker than growing it. So this is called once the vectors have caught up, and also when
+    they are swamped, which costs them their index until then.
     """
     if not any(database.read(lambda tx: outstanding(tx, space, projection))):
         return True
@@ -108,7 +115,11 @@ def outstanding(tx: Transaction, space: int, projection: str) -> Work:
     whole = {name for name, valid in rows if valid}  # a build that was cut short leaves one that is not
     kept, build = set(), {}
     for vectors in generations.of(tx, space, projection):
-        if vectors.state != "retired" and vectors.position >= LARGE:
+        if (
+            vectors.state != "retired"
+            and vectors.position >= LARGE
+            and not swamped(vectors, read.last_position(tx, space))
+        ):
             lengths = f"SELECT length(code) FROM echo.vector_code WHERE {_HERE} LIMIT 1"
             bits = vectors.value(lengths)
             if (name := f"vector_code_{space}_{vectors.number}_{bits}") in whole:

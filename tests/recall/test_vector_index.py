@@ -58,3 +58,15 @@ def test_a_lost_index_is_reported_and_made_again(large, sql):
     assert any("no vector index" in check.finding for check in large.operator.doctor().checks)
     large.import_lines([Line(1, episode(fact("One more fact")))])
     assert len(indexes(sql)) == 1
+
+
+@pytest.mark.parametrize(("more", "built_anew"), [(20, False), (400, True)])
+def test_an_import_that_doubles_a_space_builds_its_index_anew_rather_than_growing_it(large, sql, more, built_anew):
+    def identity():
+        (name,) = indexes(sql)
+        return sql.execute("SELECT %s::regclass::oid", [f"echo.{name}"]).fetchone()
+
+    before = identity()
+    large.import_lines([Line(1, episode(*(fact(f"Order {number} shipped") for number in range(more))))])
+    assert (identity() != before) == built_anew
+    assert sentences(large, "dog food intolerance")[0] == PUPPY
