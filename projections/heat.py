@@ -81,8 +81,3 @@ def coldest(heat: Generation, after: tuple[Instant, str], until: Instant, limit:
         fact=after[1],
         until=until,
     )
-
-
-def count_hot(heat: Generation) -> int:
-    """The facts that were used since they last cooled."""
-    return int(heat.value(f"SELECT count(*) FROM echo.heat WHERE {_HERE} AND hot"))

@@ -1,8 +1,7 @@
 """`Auditor`: all that can be read from the log alone, with no projection and no right to write."""
 
 from collections.abc import Iterator
-from dataclasses import replace
-from itertools import chain
+from itertools import chain, starmap
 from time import sleep
 
 from echo_memory.arguments import parse
@@ -39,23 +38,19 @@ class Auditor:
         return self._database.read(find)
 
     def why(self, id: str) -> Story:
-        """The story of a fact, an entity or a summary, in whichever space it is. Not for remote callers."""
+        """The story of a fact, a record, an entity or a summary, in whichever space it is. Not for remote callers."""
         wanted = parse(Why, {"id": id}).id
-        fact = wanted.startswith(ids.FACT)
-        tell = (
-            story.of_fact
-            if fact or wanted.startswith(ids.RECORD)
-            else tiers.of_summary
-            if wanted.startswith(ids.SUMMARY)
-            else story.of_entity
-        )
+        tell = {ids.ENTITY: story.of_entity, ids.SUMMARY: tiers.of_summary}.get(wanted[:2], story.of_fact)
 
         def find(tx: Transaction) -> Story:
-            holders = read.spaces_naming(tx, wanted, fact=fact)
-            for space in (space for space in spaces.every(tx) if space.id in holders):
-                if found := tell(tx, space, wanted):
+            holders = read.spaces_naming(tx, wanted, fact=wanted.startswith(ids.FACT))
+            for space in spaces.every(tx):
+                if space.id in holders and (found := tell(tx, space, wanted)):
                     return found
-            raise NotFound(f"no fact or entity has the id {wanted!r}: `recall`, `entities` and `log` show ids")
+            raise NotFound(
+                f"no fact, record, entity or summary has the id {wanted!r}: "
+                "`recall`, `recall --digest`, `entities` and `log` show ids"
+            )
 
         return self._database.read(find)
 
@@ -71,31 +66,31 @@ class Auditor:
 
     def replay(self, scope: str = "shared", until: Point = None) -> Iterator[HeldFact]:
         """The facts that were current at a position or a time, oldest first."""
-        return chain.from_iterable(replay.held(*cut) for cut in self._cuts(scope, until))
+        return chain.from_iterable(map(replay.held, self._until(scope, until)))
 
     def steps(self, scope: str = "shared", until: Point = None) -> Iterator[AuditEntry]:
         """The events that led to what `replay` gives."""
-        logs = [replace(log, head=position) for log, position in self._cuts(scope, until)]
+        logs = self._until(scope, until)
         return journal.entries(logs, journal.selections(logs, Filters(), {}), None)
 
     def diff(self, start: Point, end: Point = None, scope: str = "shared") -> Difference:
-        spans = [(*log.cut(start, "FROM"), *log.cut(end, "TO")) for log in self._logs(scope)]
-        if any(first > last for _, first, _, last in spans):
+        spans = [(log.until(start, "FROM"), log.until(end, "TO")) for log in self._logs(scope)]
+        if any((first.head, first.clock) > (last.head, last.clock) for first, last in spans):
             raise InvalidInput("FROM is later than TO: give the earlier point first")
         return Difference(
-            chain.from_iterable(replay.added(later, first, last) for _, first, later, last in spans),
-            chain.from_iterable(replay.removed(log, first, last, later.clock) for log, first, later, last in spans),
-            chain.from_iterable(replay.erased(log, first, last) for log, first, _, last in spans),
+            chain.from_iterable(starmap(replay.added, spans)),
+            chain.from_iterable(starmap(replay.removed, spans)),
+            chain.from_iterable(starmap(replay.erased, spans)),
         )
 
     def export(self, scope: str = "shared", format: str = "jsonl", until: Point = None) -> Iterator[str]:
         """The lines of a file that holds the entities and the current facts."""
         if (lines := export.FORMATS.get(format.lower())) is None:
             raise InvalidInput(f"format: {format[:60]!r} is not known: use {', '.join(export.FORMATS)}")
-        return lines(self._cuts(scope, until))
+        return lines(self._until(scope, until))
 
-    def _cuts(self, scope: str, until: Point) -> list[tuple[Log, int]]:
-        return [log.cut(until, "until") for log in self._logs(scope)]
+    def _until(self, scope: str, point: Point) -> list[Log]:
+        return [log.until(point, "until") for log in self._logs(scope)]
 
     def _following(
         self, entries: Iterator[AuditEntry], scope: str, filters: Filters, logs: list[Log]

@@ -5,19 +5,15 @@ No line holds a control character, so the lines are as safe on a terminal as in 
 
 import re
 from collections.abc import Callable, Iterator, Sequence
-from datetime import datetime
 from itertools import groupby
 
 from echo_memory.audit import snapshot
 from echo_memory.audit.logs import Log
 from echo_memory.audit.snapshot import Edge, Node
 from echo_memory.audit.wording import when
-from echo_memory.instants import Instant, to_datetime
 from echo_memory.replies import to_json
 from echo_memory.text.dates import format_time
 from echo_memory.writing.requests import MAX_ALIASES
-
-Cuts = Sequence[tuple[Log, int]]  # each log, and the position to export it at
 
 _CONTROLS = "\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ufffe\uffff"
 _IN_JSON = re.compile(f"[{_CONTROLS}]")
@@ -27,58 +23,57 @@ _NOT_IN_XML = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ufffe\uffff]")  # not even
 _IN_MARKDOWN = re.compile(r"[\\`*_\[\]<>&~|#$@]|^[-+=]|(?<=\d)[.)](?= |$)|:(?=//)|(?<=www)\.", re.IGNORECASE)
 
 _NODE_KEYS = ("name", "type", "aliases", "merged_into", "scope")
+_FACT_KEYS = ("fact", "source", "relation_type", "target", "confidence", "causal_hint")  # as a write takes them
 _EDGE_KEYS = ("fact", "relation_type", "confidence", "causal_hint", "date", "agent_id", "session_id", "project")
 
 
-def json_lines(cuts: Cuts) -> Iterator[str]:
+def json_lines(logs: Sequence[Log]) -> Iterator[str]:
     """`write_episode` arguments, as `import` reads them: the entities first, and then the facts by episode."""
-    for log, position in cuts:
-        for node in snapshot.nodes(log, position):
+    for log in logs:
+        for node in snapshot.nodes(log):
             for declaration in _declarations(node):
                 yield _json({"scope": log.scope, "session_id": "export", **declaration, "facts": []})
-        for episode in _episodes(snapshot.edges(log, position)):
-            yield _json({"scope": log.scope, **_arguments(episode)})
+        # One call's facts stay together, unless a restatement has since given one of them another date.
+        for _, episode in groupby(snapshot.edges(log), lambda edge: (edge.fact.episode, edge.held.date)):
+            yield _json({"scope": log.scope, **_arguments(list(episode))})
 
 
-def markdown(cuts: Cuts) -> Iterator[str]:
-    for log, position in cuts:
-        yield from (f"# The {log.scope} memory at position {position}", "", "## Facts", "")
-        for (_, session, agent), edges in groupby(
-            snapshot.edges(log, position), lambda edge: (edge.fact.episode, edge.fact.session_id, edge.agent)
-        ):
-            yield from (f"### Session {_markdown(session)}, by {_markdown(agent)}", "")
-            for fact in (edge.fact for edge in edges):
-                ends = [fact.source_name, fact.relation] + [fact.target_name] * (fact.target != fact.source)
-                details = f"{' → '.join(map(_markdown, ends))}; {when(fact.valid_from)}; `{fact.id}`"
-                yield f"- {_markdown(fact.sentence)} ({details})"
+def markdown(logs: Sequence[Log]) -> Iterator[str]:
+    for log in logs:
+        yield from (f"# The {log.scope} memory at position {log.head}", "", "## Facts", "")
+        for (_, origin), edges in groupby(snapshot.edges(log), lambda edge: (edge.fact.episode, edge.held.provenance)):
+            yield from (f"### Session {_markdown(origin.session_id)}, by {_markdown(origin.agent_id)}", "")
+            for held, date in ((edge.held, when(edge.fact.valid_from)) for edge in edges):
+                ends = " → ".join(_markdown(each) for each in (held.source, held.relation_type, held.target) if each)
+                yield f"- {_markdown(held.fact)} ({ends}; {date}; `{held.fact_id}`)"
             yield ""
         yield from ("## Entities", "")
-        for node in snapshot.nodes(log, position):
+        for node in snapshot.nodes(log):
             aliases = "".join(f"; also {_markdown(alias)}" for alias in node.aliases)
             merged = f"; merged into {_markdown(node.root.name)}" if node.root else ""
             yield f"- {_markdown(node.name)} ({_markdown(node.type)}{aliases}{merged}; `{node.id}`)"
         yield ""
 
 
-def graphml(cuts: Cuts) -> Iterator[str]:
+def graphml(logs: Sequence[Log]) -> Iterator[str]:
     yield '<?xml version="1.0" encoding="UTF-8"?>'
     yield '<graphml xmlns="http://graphml.graphdrawing.org/xmlns">'
     for owner, keys in (("node", _NODE_KEYS), ("edge", _EDGE_KEYS)):
         yield from (f'<key id="{key}" for="{owner}" attr.name="{key}" attr.type="string"/>' for key in keys)
     yield '<graph edgedefault="directed">'
-    for log, position in cuts:
-        for node in snapshot.nodes(log, position):
+    for log in logs:
+        for node in snapshot.nodes(log):
             values = node.name, node.type, node.aliases and to_json(node.aliases), node.root and node.root.id, log.scope
             yield f'<node id="{node.id}">{_data(_NODE_KEYS, values)}</node>'
-        for edge in snapshot.edges(log, position):
-            fact = edge.fact
-            claim = fact.sentence, fact.relation, fact.confidence, fact.causal_hint, _time(fact.valid_from)
-            data = _data(_EDGE_KEYS, (*claim, edge.agent, fact.session_id, fact.projects[0]))
+        for edge in snapshot.edges(log):
+            held, fact, origin = edge.held, edge.fact, edge.held.provenance
+            claim = held.fact, held.relation_type, held.confidence, held.causal_hint, format_time(held.date)
+            data = _data(_EDGE_KEYS, (*claim, origin.agent_id, origin.session_id, origin.project))
             yield f'<edge id="{fact.id}" source="{fact.source}" target="{fact.target}">{data}</edge>'
     yield from ("</graph>", "</graphml>")
 
 
-FORMATS: dict[str, Callable[[Cuts], Iterator[str]]] = {"jsonl": json_lines, "markdown": markdown, "graphml": graphml}
+FORMATS: dict[str, Callable[..., Iterator[str]]] = {"jsonl": json_lines, "markdown": markdown, "graphml": graphml}
 
 
 def _declarations(node: Node) -> Iterator[dict[str, object]]:
@@ -90,36 +85,16 @@ def _declarations(node: Node) -> Iterator[dict[str, object]]:
         yield {"entities": [{"name": main.name, "type": main.type, **more}], **apart}
 
 
-def _episodes(edges: Iterator[Edge]) -> Iterator[list[Edge]]:
-    """One call's facts stay together, unless a restatement has since given one of them another date."""
-    return (list(group) for _, group in groupby(edges, lambda edge: (edge.fact.episode, edge.fact.valid_from)))
-
-
-def _arguments(episode: list[Edge]) -> dict[str, str | datetime | list[dict[str, str]]]:
+def _arguments(episode: list[Edge]) -> dict[str, object]:
     types: dict[str, str] = {}
-    facts = []
     for edge in episode:
-        fact = edge.fact
-        types |= {fact.source_name: edge.source_type, fact.target_name: edge.target_type}
-        item = {
-            "fact": fact.sentence,
-            "source": fact.source_name,
-            "relation_type": fact.relation,
-            "target": fact.target_name if fact.target != fact.source else None,
-            "confidence": fact.confidence,
-            "causal_hint": fact.causal_hint,
-        }
-        facts.append({key: value for key, value in item.items() if value})
+        types |= {edge.fact.source_name: edge.source_type, edge.fact.target_name: edge.target_type}
     return {
-        "session_id": episode[0].fact.session_id,
-        "occurred_at": to_datetime(episode[0].fact.valid_from),
-        "facts": facts,
+        "session_id": episode[0].held.provenance.session_id,
+        "occurred_at": episode[0].held.date,
+        "facts": [{key: value for key in _FACT_KEYS if (value := getattr(edge.held, key))} for edge in episode],
         "entities": [{"name": name, "type": kind} for name, kind in types.items()],
     }
-
-
-def _time(time: Instant) -> str:
-    return format_time(to_datetime(time))
 
 
 def _spelled_out(found: re.Match[str]) -> str:

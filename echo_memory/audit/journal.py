@@ -7,13 +7,13 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from itertools import islice
 
-from echo_memory.audit import cursors
+from echo_memory import cursors
 from echo_memory.audit.logs import Log
 from echo_memory.audit.mentions import Mentions
 from echo_memory.audit.requests import Filters, GetAuditLog
 from echo_memory.audit.results import AuditEntry, AuditLog
 from echo_memory.audit.telling import tell
-from echo_memory.audit.wording import WORDINGS
+from echo_memory.audit.wording import MUTATION_TYPES, SHOWN
 from echo_memory.errors import InvalidInput, NotFound
 from echo_memory.events import ActorIntroduced, AliasAdded, EntityCreated, FactRecorded
 from echo_memory.log import ids, read
@@ -23,14 +23,18 @@ from echo_memory.text.names import name_key
 
 
 def page(logs: Sequence[Log], request: GetAuditLog) -> AuditLog:
-    after = cursors.read(request.cursor, logs) if request.cursor else {}
+    def listing(positions: Mapping[str, int]) -> list[int]:
+        """The spaces that a reader has begun. Another may be opened between two pages."""
+        return [log.space for log in logs if log.scope in positions and 0 < positions[log.scope] <= log.head]
+
+    after: dict[str, int] = cursors.read(request.cursor, listing) if request.cursor else {}
     filters = Filters.model_construct(since=request.since, fact_id=request.fact_id)
     wanted = selections(logs, filters, after)
     streams = [told(log, selection, request.limit + 1) for log, selection in zip(logs, wanted, strict=True)]
     found = list(islice(_merged(streams), request.limit + 1))
     entries = found[: request.limit]
     after |= {entry.scope or logs[0].scope: entry.position for entry in entries}
-    return AuditLog(entries, cursors.write(after, logs) if len(found) > len(entries) else None)
+    return AuditLog(entries, cursors.write(after, listing(after)) if len(found) > len(entries) else None)
 
 
 def entries(logs: Sequence[Log], wanted: Sequence[Selection], last: int | None) -> Iterator[AuditEntry]:
@@ -62,16 +66,17 @@ def selections(logs: Sequence[Log], filters: Filters, after: Mapping[str, int]) 
 
 
 def no_fact(fact_id: str) -> NotFound:
-    return NotFound(f"fact_id: no fact {fact_id!r} in this scope: use an id that query_memory gives, and its scope")
+    kind = "summary" if fact_id.startswith(ids.SUMMARY) else "fact"
+    return NotFound(f"fact_id: no {kind} {fact_id!r} in this scope: use an id that query_memory gives, and its scope")
 
 
 def _types(filters: Filters) -> list[str]:
     if not filters.types:
-        return [name for name, wording in WORDINGS.items() if filters.bookkeeping or not wording.bookkeeping]
-    shown = dict.fromkeys(wording.mutation_type for wording in WORDINGS.values())
-    if unknown := [word for word in filters.types if word not in shown and word not in WORDINGS]:
+        return list(MUTATION_TYPES) if filters.bookkeeping else SHOWN
+    shown = sorted(set(MUTATION_TYPES.values()))
+    if unknown := [word for word in filters.types if word not in shown and word not in MUTATION_TYPES]:
         raise InvalidInput(f"type: {unknown[0]!r} is not a type of event: use {', '.join(shown)}")
-    return [name for name, wording in WORDINGS.items() if {name, wording.mutation_type} & set(filters.types)]
+    return [name for name, called in MUTATION_TYPES.items() if {name, called} & set(filters.types)]
 
 
 def _selection(log: Log, filters: Filters, types: list[str], after: int) -> Selection:

@@ -1,14 +1,16 @@
 """One scope's log, and the points in it."""
 
+import re
 from collections.abc import Callable, Collection, Iterator
 from dataclasses import dataclass, replace
 from datetime import datetime
+from functools import partial
 from typing import Any, TypeVar
 
 from echo_memory.errors import InvalidInput
 from echo_memory.events import Event
 from echo_memory.instants import Instant, to_instant
-from echo_memory.log import read, spaces
+from echo_memory.log import erasure, read, spaces
 from echo_memory.log.format import Entry
 from echo_memory.log.read import Selection
 from echo_memory.scopes import ALL, Caller
@@ -18,17 +20,19 @@ from echo_memory.text.dates import parse_time
 
 T = TypeVar("T")
 E = TypeVar("E", bound=Event)
+Work = Callable[[Transaction, list[Entry[Event]]], list[T]]
 Point = int | float | str | datetime | None  # a position or a time; None and "now" are the end
 
 BATCH = 1_000
 BATCH_BYTES = 4_000_000  # of payloads, since a record's may be a megabyte
 _SELECTED = 20 * BATCH  # selecting by id reads every match, so it is not done again for each batch
+_NUMBER = re.compile(r"[-+#]?\d+(\.\d+)?(e[-+]?\d+)?")  # `log` prints a position as #12
 _UNIX_SECONDS = 10**9  # a number from here on is a time after 2001, and not a position
 
 
 @dataclass(frozen=True, slots=True)
 class Log:
-    """A space's log as far as it had come when it was opened. Space 0 stands for one that nobody has written to."""
+    """A space's log as far as `head`. Space 0 stands for one that nobody has written to."""
 
     database: Database
     scope: str
@@ -41,61 +45,62 @@ class Log:
     def label(self) -> str | None:
         return self.scope if self.among_others else None
 
-    def stream(
-        self, wanted: Selection, work: Callable[[Transaction, list[Entry[Event]]], list[T]], limit: int | None = None
-    ) -> Iterator[T]:
+    def stream(self, wanted: Selection, work: Work[T], limit: int | None = None) -> Iterator[T]:
         """What `work` makes of some events, a batch at a time.
 
         Events never change, so each batch is a transaction of its own, and a slow reader holds nothing open.
         """
         rest = replace(wanted, last=min(wanted.last, self.head))
         while positions := self.select(rest, limit or _SELECTED):
-            for start in range(0, len(positions), BATCH):
-                for batch in self._sized(positions[start : start + BATCH]):
-                    yield from self._batch(batch, work)
+            yield from self._in_batches(positions, work)
             if limit or len(positions) < _SELECTED:
                 return
             rest = replace(rest, first=positions[-1] + 1)
 
-    def events(self, kind: type[E]) -> Iterator[E]:
-        return self.stream(Selection([kind.NAME]), _events)
+    def events(self, kind: type[E], after: int = 0) -> Iterator[E]:
+        return self.stream(Selection([kind.NAME], after + 1), _events)
 
     def sifted(self, kind: type[E], words: Collection[str]) -> Iterator[E]:
         """The events of a type, less most of those whose text lacks one of some lower-case ASCII words."""
         positions = self.database.read(lambda tx: read.maybe_containing(tx, self.space, kind, words))
-        for start in range(0, len(positions), BATCH):
-            yield from self._batch(positions[start : start + BATCH], _events)
+        return self._in_batches(positions, _events)
 
     def select(self, wanted: Selection, limit: int, *, newest: bool = False) -> list[int]:
         return self.database.read(lambda tx: read.select(tx, self.space, wanted, limit, newest=newest))
 
-    def cut(self, point: Point, argument: str) -> tuple["Log", int]:
-        """This log with its clock at a point, and the position of the last event at or before that."""
+    def until(self, point: Point, argument: str) -> "Log":
+        """This log as it was at a point."""
         text = str(point).strip().lower()
         if point is None or text == "now":
-            return replace(self, clock=self.database.read(read.now)), self.head
-        if text.removeprefix("-").isdecimal() and len(text) < 20 and int(text) < _UNIX_SECONDS:
+            return replace(self, clock=self.database.read(read.now))
+        if _NUMBER.fullmatch(text) and (number := float(text.removeprefix("#"))) < _UNIX_SECONDS:
             if self.among_others:
                 raise InvalidInput(f"{argument}: each scope has its own positions: name one scope, or give a time")
-            if not 0 <= int(text) <= self.head:
+            if not (0 <= number <= self.head and number == (position := int(number))):
                 raise InvalidInput(
-                    f"{argument}: there is no position {text}, as this log ends at {self.head}: "
+                    f"{argument}: there is no position {text[:30]}, as this log ends at {self.head}: "
                     "give a position up to that, `now`, or a time like 2024-01-02T15:04:05Z"
                 )
-            event = self.database.read(lambda tx: read.records(tx, self.space, int(text), int(text)))
-            return replace(self, clock=event[0].recorded_at if event else 0), int(text)
+            event = self.database.read(lambda tx: read.records(tx, self.space, position, position))
+            return replace(self, head=position, clock=event[0].recorded_at if event else 0)
         try:
             time = to_instant(parse_time(point))
         except ValueError as error:
             raise InvalidInput(f"{argument}: {error}, or give a position") from None
         position = self.database.read(lambda tx: read.position_before(tx, self.space, time + 1))
-        return replace(self, clock=time), min(self.head, position)
+        return replace(self, head=min(self.head, position), clock=time)
 
-    def _sized(self, positions: list[int]) -> list[list[int]]:
-        return self.database.read(lambda tx: read.in_batches(tx, self.space, positions, BATCH_BYTES))
+    def _in_batches(self, positions: list[int], work: Work[T]) -> Iterator[T]:
+        def run(tx: Transaction, batch: list[int]) -> list[T]:
+            entries = read.at(tx, self.space, batch)
+            erasure.refuse_lost_payloads(tx, self.space, entries)
+            return work(tx, entries)
 
-    def _batch(self, positions: list[int], work: Callable[[Transaction, list[Entry[Event]]], list[T]]) -> list[T]:
-        return self.database.read(lambda tx: work(tx, read.at(tx, self.space, positions)))
+        for start in range(0, len(positions), BATCH):
+            part = positions[start : start + BATCH]
+            sized = partial(read.in_batches, space=self.space, positions=part, payload_bytes=BATCH_BYTES)
+            for batch in self.database.read(sized):
+                yield from self.database.read(partial(run, batch=batch))
 
 
 def _events(_: Transaction, batch: list[Entry[Event]]) -> list[Any]:

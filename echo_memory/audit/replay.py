@@ -1,16 +1,16 @@
-"""What memory held at a position, and how two positions differ.
+"""What memory held at the end of a log, and how a shorter and a longer one differ.
 
 Facts are read a batch at a time, each batch with the later events that name its facts, so nothing grows with the log.
 """
 
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from functools import partial
 from typing import cast, get_args
 
 from echo_memory.audit.logs import BATCH, Log
 from echo_memory.events import Event, FactRecorded, FactRestored, FactRetracted, FactSuperseded, PayloadsErased
-from echo_memory.instants import Instant
-from echo_memory.log import read
+from echo_memory.log import erasure, read
 from echo_memory.log.format import Entry
 from echo_memory.log.read import Selection
 from echo_memory.projections.graph import fact_handlers
@@ -23,14 +23,14 @@ from echo_memory.storage.transaction import Transaction
 _CHANGES = [kind.NAME for kind in get_args(Change)]
 
 
-def current(tx: Transaction, log: Log, recorded: Sequence[Entry[Event]], position: int) -> list[Fact]:
-    """Those of some recorded facts that were current at a position, as they were then. An erased fact never is."""
-    space = log.space
-    known = [cast(Entry[FactRecorded], entry) for entry in recorded if entry.position <= position]
+def current(tx: Transaction, log: Log, recorded: Sequence[Entry[Event]]) -> list[Fact]:
+    """Those of some recorded facts that were current at a log's end, as they were then. An erased fact never is."""
+    known = [cast(Entry[FactRecorded], entry) for entry in recorded if entry.position <= log.head]
+    erasure.refuse_lost_payloads(tx, log.space, known)
     facts = {entry.event.fact_id: fact_handlers.recorded(entry) for entry in known if not entry.erased}
-    changes = read.select(tx, space, Selection(_CHANGES, last=position, ids=facts), None)
+    changes = read.select(tx, log.space, Selection(_CHANGES, last=log.head, ids=facts), None)
     for start in range(0, len(changes), BATCH):
-        for entry in read.at(tx, space, changes[start : start + BATCH]):
+        for entry in read.at(tx, log.space, changes[start : start + BATCH]):
             if (change := cast(Change, entry.event)).fact_id in facts:
                 facts[change.fact_id] = fact_handlers.changed(facts[change.fact_id], change)
     return [
@@ -38,53 +38,52 @@ def current(tx: Transaction, log: Log, recorded: Sequence[Entry[Event]], positio
     ]
 
 
-def held(log: Log, position: int, after: int = 0) -> Iterator[HeldFact]:
-    """The facts current at a position, in the order in which they were recorded."""
-    recorded = Selection([FactRecorded.NAME], after + 1, position)
-    return log.stream(recorded, lambda tx, batch: _present(tx, log, current(tx, log, batch, position)))
+def present(tx: Transaction, log: Log, facts: list[Fact]) -> list[HeldFact]:
+    actors = read.actors(tx, log.space, {fact.actor for fact in facts})
+    return [HeldFact(**held_fields(fact, actors[fact.actor].agent, log.label)) for fact in facts]
 
 
-def added(log: Log, start: int, end: int) -> Iterator[HeldFact]:
-    yield from _turned(log, start, end, [FactRestored.NAME], held_at=end, missing_at=start)
-    yield from held(log, end, after=start)
+def held(log: Log, after: int = 0) -> Iterator[HeldFact]:
+    """The current facts, in the order in which they were recorded."""
+    recorded = Selection([FactRecorded.NAME], after + 1)
+    return log.stream(recorded, lambda tx, batch: present(tx, log, current(tx, log, batch)))
 
 
-def removed(log: Log, start: int, end: int, end_time: Instant) -> Iterator[HeldFact]:
-    """The log's clock stands at the start. The facts that only expired come last."""
+def added(start: Log, end: Log) -> Iterator[HeldFact]:
+    yield from _turned(start, end, [FactRestored.NAME], held_in=end, missing_in=start)
+    yield from held(end, after=start.head)
+
+
+def removed(start: Log, end: Log) -> Iterator[HeldFact]:
+    """The facts that only expired come last."""
+    unexpired = replace(end, clock=start.clock)
 
     def lasted(tx: Transaction, fact_ids: Sequence[str]) -> list[HeldFact]:
-        recorded = read.naming(tx, log.space, fact_ids, FactRecorded)
-        kept = {fact.id for fact in current(tx, log, recorded, end)}
-        return _present(tx, log, [fact for fact in current(tx, log, recorded, start) if fact.id in kept])
+        recorded = read.naming(tx, start.space, fact_ids, FactRecorded)
+        kept = {fact.id for fact in current(tx, unexpired, recorded)}
+        return present(tx, start, [fact for fact in current(tx, start, recorded) if fact.id in kept])
 
-    yield from _turned(log, start, end, [FactSuperseded.NAME, FactRetracted.NAME], held_at=start, missing_at=end)
-    expired = log.database.read(lambda tx: read.expiring(tx, log.space, log.clock, end_time))
+    yield from _turned(start, end, [FactSuperseded.NAME, FactRetracted.NAME], held_in=start, missing_in=unexpired)
+    expired = start.database.read(lambda tx: read.expiring(tx, start.space, start.clock, end.clock))
     for first in range(0, len(expired), BATCH):
-        yield from log.database.read(partial(lasted, fact_ids=expired[first : first + BATCH]))
+        yield from start.database.read(partial(lasted, fact_ids=expired[first : first + BATCH]))
 
 
-def erased(log: Log, start: int, end: int) -> Iterator[str]:
-    def fact_ids(_: Transaction, batch: list[Entry[Event]]) -> list[str]:
-        return [fact_id for entry in batch for fact_id in cast(PayloadsErased, entry.event).fact_ids]
-
-    return log.stream(Selection([PayloadsErased.NAME], start + 1, end), fact_ids)
+def erased(start: Log, end: Log) -> Iterator[str]:
+    return (fact_id for event in end.events(PayloadsErased, after=start.head) for fact_id in event.fact_ids)
 
 
-def _turned(log: Log, start: int, end: int, types: list[str], *, held_at: int, missing_at: int) -> Iterator[HeldFact]:
+def _turned(start: Log, end: Log, types: list[str], *, held_in: Log, missing_in: Log) -> Iterator[HeldFact]:
     """The facts from before `start` that such events touched, and that were current at one end only."""
+    space, between = end.space, Selection(types, start.head + 1)
 
     def work(tx: Transaction, batch: list[Entry[Event]]) -> list[HeldFact]:
         touched = {cast(Change, entry.event).fact_id for entry in batch}
         # A fact that turned more than once belongs to the batch with its first turn.
-        earlier = read.select(tx, log.space, Selection(types, start + 1, batch[0].position - 1, ids=touched), None)
-        touched -= {cast(Change, entry.event).fact_id for entry in read.at(tx, log.space, earlier)}
-        recorded = [entry for entry in read.naming(tx, log.space, touched, FactRecorded) if entry.position <= start]
-        both = {fact.id for fact in current(tx, log, recorded, missing_at)}
-        return _present(tx, log, [fact for fact in current(tx, log, recorded, held_at) if fact.id not in both])
+        earlier = read.select(tx, space, replace(between, last=batch[0].position - 1, ids=touched), None)
+        touched -= {cast(Change, entry.event).fact_id for entry in read.at(tx, space, earlier)}
+        recorded = [entry for entry in read.naming(tx, space, touched, FactRecorded) if entry.position <= start.head]
+        both = {fact.id for fact in current(tx, missing_in, recorded)}
+        return present(tx, end, [fact for fact in current(tx, held_in, recorded) if fact.id not in both])
 
-    return log.stream(Selection(types, start + 1, end), work)
-
-
-def _present(tx: Transaction, log: Log, facts: list[Fact]) -> list[HeldFact]:
-    actors, scope = read.actors(tx, log.space, {fact.actor for fact in facts}), log.label
-    return [HeldFact(**held_fields(fact, actors[fact.actor].agent, scope)) for fact in facts]
+    return end.stream(between, work)

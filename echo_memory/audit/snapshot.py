@@ -1,4 +1,4 @@
-"""The graph at a position, as streams of entities and facts for export."""
+"""The graph at a log's end, as streams of entities and facts for export."""
 
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass, field
@@ -7,10 +7,11 @@ from typing import cast
 from echo_memory.audit import replay
 from echo_memory.audit.logs import Log
 from echo_memory.events import AliasAdded, EntityCreated, EntityMerged, EntitySplit, Event, FactRecorded
-from echo_memory.log import read
+from echo_memory.log import erasure, read
 from echo_memory.log.format import Entry
 from echo_memory.log.read import Selection
 from echo_memory.projections.graph.facts import Fact
+from echo_memory.recall.results import HeldFact
 from echo_memory.storage.transaction import Transaction
 
 _ENTITY_EVENTS = [kind.NAME for kind in (EntityCreated, AliasAdded, EntityMerged, EntitySplit)]
@@ -29,19 +30,19 @@ class Node:
 
 @dataclass(frozen=True, slots=True)
 class Edge:
+    held: HeldFact
     fact: Fact
-    agent: str
     source_type: str
     target_type: str
 
 
-def nodes(log: Log, position: int) -> Iterator[Node]:
+def nodes(log: Log) -> Iterator[Node]:
     """Every entity that is not erased, oldest first."""
 
     def work(tx: Transaction, batch: list[Entry[Event]]) -> list[Node]:
         own = missing = [cast(EntityCreated, entry.event).entity_id for entry in batch]
         known: dict[str, Node] = {}
-        while missing and (found := _load(tx, log.space, missing, position)):
+        while missing and (found := _load(tx, log, missing)):
             known |= found
             missing = [node.parent_id for node in found.values() if node.parent_id and node.parent_id not in known]
         for node in known.values():
@@ -51,25 +52,27 @@ def nodes(log: Log, position: int) -> Iterator[Node]:
                 node.root = above if above.name else node.root
         return [known[entity_id] for entity_id in own if known[entity_id].name]
 
-    return log.stream(Selection([EntityCreated.NAME], last=position), work)
+    return log.stream(Selection([EntityCreated.NAME]), work)
 
 
-def edges(log: Log, position: int) -> Iterator[Edge]:
+def edges(log: Log) -> Iterator[Edge]:
     """The current facts, oldest first."""
 
     def work(tx: Transaction, batch: list[Entry[Event]]) -> list[Edge]:
-        facts = replay.current(tx, log, batch, position)
-        actors = read.actors(tx, log.space, {fact.actor for fact in facts})
+        facts = replay.current(tx, log, batch)
         ends = read.naming(tx, log.space, {end for fact in facts for end in (fact.source, fact.target)}, EntityCreated)
         types = {entry.event.entity_id: entry.event.entity_type for entry in ends}
-        return [Edge(fact, actors[fact.actor].agent, types[fact.source], types[fact.target]) for fact in facts]
+        shown = zip(replay.present(tx, log, facts), facts, strict=True)
+        return [Edge(held, fact, types[fact.source], types[fact.target]) for held, fact in shown]
 
-    return log.stream(Selection([FactRecorded.NAME], last=position), work)
+    return log.stream(Selection([FactRecorded.NAME]), work)
 
 
-def _load(tx: Transaction, space: int, ids: Collection[str], position: int) -> dict[str, Node]:
+def _load(tx: Transaction, log: Log, ids: Collection[str]) -> dict[str, Node]:
+    entries = read.at(tx, log.space, read.select(tx, log.space, Selection(_ENTITY_EVENTS, 1, log.head, ids=ids), None))
+    erasure.refuse_lost_payloads(tx, log.space, entries)
     found: dict[str, Node] = {}
-    for entry in read.at(tx, space, read.select(tx, space, Selection(_ENTITY_EVENTS, last=position, ids=ids), None)):
+    for entry in entries:
         match event := entry.event:
             case EntityCreated():
                 found[event.entity_id] = Node(event.entity_id, event.name, event.entity_type, event.namesake)

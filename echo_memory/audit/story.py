@@ -7,7 +7,7 @@ from echo_memory.audit import tiers
 from echo_memory.audit.mentions import Mentions, quoted
 from echo_memory.audit.results import Story
 from echo_memory.audit.telling import tell
-from echo_memory.audit.wording import WORDINGS, counted, when
+from echo_memory.audit.wording import MUTATION_TYPES, SHOWN, counted, when
 from echo_memory.events import (
     EVENT_TYPES,
     EntityCreated,
@@ -38,6 +38,7 @@ FOLLOWED_LINKS = 1_000
 NEWEST_FACTS = 10
 
 _FATES = {FactRetracted.NAME, FactRestored.NAME, PayloadsErased.NAME}
+_TOLD = {*SHOWN, FactsRecalled.NAME, FactsCooled.NAME} - {FactSuperseded.NAME}  # replacements are told as chains
 
 
 class _Gathering:
@@ -57,7 +58,7 @@ class _Gathering:
                 continue
             self.positions.update(positions)
             if count > 2 * ENDS:
-                self.left_out.append(f"{count - 2 * ENDS:,} of the {count:,} {WORDINGS[kind].plural} of {one_id}")
+                self.left_out.append(f"{count - 2 * ENDS:,} of the {count:,} {MUTATION_TYPES[kind]} events of {one_id}")
         return others
 
     def add_chain(self, fact_id: str, *, onward: bool) -> list[str]:
@@ -68,7 +69,7 @@ class _Gathering:
         if len(links) > FOLLOWED_LINKS:
             self.left_out.append(f"the chain of {way} replacements beyond {told[-1][1]}, where it may go on")
         if len(links) > len(told):
-            skipped = counted(len(links) - len(told), f"{way} replacement", f"{way} replacements")
+            skipped = counted(len(links) - len(told), f"{way} replacement")
             self.left_out.append(f"{skipped} between {told[-2][1]} and {told[-1][1]}")
         self.positions.update(position for position, _ in told)
         return [fact for _, fact in told]
@@ -84,10 +85,8 @@ def of_fact(tx: Transaction, space: Space, fact_id: str) -> Story | None:
         return None
     origin, fact = origins[0], origins[0].event
     found = _Gathering(tx, space.id, origin)
-    told_types = {name for name, wording in WORDINGS.items() if not wording.bookkeeping} - {FactSuperseded.NAME}
-    told_types |= {FactsRecalled.NAME, FactsCooled.NAME}
     later: list[str] = []
-    if FactSuperseded.NAME in found.add_events_of({fact_id, fact.source_id, fact.target_id}, told_types):
+    if FactSuperseded.NAME in found.add_events_of({fact_id, fact.source_id, fact.target_id}, _TOLD):
         later = found.add_chain(fact_id, onward=True)
         chain = {*later, *found.add_chain(fact_id, onward=False)} - {fact_id}
         found.add_events_of(chain, {*_FATES, RecordWritten.NAME})

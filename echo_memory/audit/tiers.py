@@ -6,7 +6,7 @@ from typing import NamedTuple
 from echo_memory.audit.mentions import Mentions
 from echo_memory.audit.results import Part, Story
 from echo_memory.audit.telling import tell
-from echo_memory.audit.wording import counted, when
+from echo_memory.audit.wording import members, when
 from echo_memory.events import (
     Event,
     FactRecorded,
@@ -68,13 +68,12 @@ def of_summary(tx: Transaction, space: Space, summary_id: str) -> Story | None:
         left_out = [f"the oldest {len(worded) - WORDINGS_TOLD:,} of its {len(worded):,} wordings"]
     parts = _facts(tx, space.id, origin) if formed.level == 1 else [Part(summary_id=each) for each in formed.member_ids]
     entries = read.at(tx, space.id, positions)
-    size = counted(len(parts), *(("fact", "facts") if formed.level == 1 else ("summary", "summaries")))
     span = f"dated {when(formed.first_date)} to {when(formed.last_date)}"
     return Story(
         summary_id=summary_id,
         status="current" if _holds_a_fact(tx, space.id, origin) else "empty",
         scope=space.name.kind,
-        summary=f"This summary was formed on {when(origin.recorded_at)} of {size}, {span}."
+        summary=f"This summary was formed on {when(origin.recorded_at)} of {members(formed)}, {span}."
         + (f" It is in the summary {_chain(chain[1:])}." if chain[1:] else ""),
         within=[entry.event.summary_id for entry in chain[1:]],
         parts=parts,
@@ -85,12 +84,12 @@ def of_summary(tx: Transaction, space: Space, summary_id: str) -> Story | None:
 
 def _facts(tx: Transaction, space: int, origin: Entry[SummaryFormed]) -> list[Part]:
     """Only those still in it are quoted. The others' stories have their sentences."""
-    members = origin.event.member_ids
+    facts = origin.event.member_ids
     left = _left(tx, space, origin)
-    sentences = {entry.event.fact_id: entry.event.sentence for entry in read.naming(tx, space, members, FactRecorded)}
+    sentences = {entry.event.fact_id: entry.event.sentence for entry in read.naming(tx, space, facts, FactRecorded)}
     return [
         Part(fact_id=fact, fact=None if fact in left else sentences[fact], status=left.get(fact, "current"))
-        for fact in members
+        for fact in facts
     ]
 
 
@@ -103,10 +102,10 @@ def _left(tx: Transaction, space: int, origin: Entry[SummaryFormed]) -> dict[str
 
 def _holds_a_fact(tx: Transaction, space: int, origin: Entry[SummaryFormed]) -> bool:
     """Goes down only as far as the first that it finds."""
-    members = origin.event.member_ids
+    parts = origin.event.member_ids
     if origin.event.level == 1:
-        return not _left(tx, space, origin).keys() >= set(members)
-    return any(_holds_a_fact(tx, space, read.naming(tx, space, [part], SummaryFormed)[0]) for part in members)
+        return not _left(tx, space, origin).keys() >= set(parts)
+    return any(_holds_a_fact(tx, space, read.naming(tx, space, [part], SummaryFormed)[0]) for part in parts)
 
 
 def _upwards(tx: Transaction, space: int, summary_id: str) -> list[Entry[SummaryFormed]]:

@@ -11,7 +11,7 @@ from echo_memory.audit import journal
 from echo_memory.audit.logs import Log, open_logs
 from echo_memory.audit.requests import Filters
 from echo_memory.audit.results import AuditEntry
-from echo_memory.audit.wording import WORDINGS
+from echo_memory.audit.wording import MUTATION_TYPES, SHOWN
 from echo_memory.errors import NotFound
 from echo_memory.explorer import pictures
 from echo_memory.explorer.pictures import Picture
@@ -158,7 +158,7 @@ class Explorer:
         log = self._log(request.scope)
         last = min(log.head, request.before - 1) if request.before else log.head
         found = _entries(log, last, PAGE + 1, parse(Filters, {"types": request.type}))[::-1]
-        types = dict.fromkeys(each.mutation_type for each in WORDINGS.values() if not each.bookkeeping)
+        types = dict.fromkeys(MUTATION_TYPES[name] for name in SHOWN)
         return Page(found[:PAGE], found[PAGE - 1].position if len(found) > PAGE else None, list(types))
 
     def _log(self, scope: str) -> Log:
@@ -172,7 +172,7 @@ class Explorer:
 
     def _point(self, request: Look) -> tuple[Log, int]:
         log = self._log(request.scope)
-        return log.cut(request.at, "at")
+        return log, log.until(request.at, "at").head
 
     def _scene(self, log: Log, position: int, paint: Callable[[Moment], Picture]) -> Scene:
         def work(tx: Transaction) -> Picture:

@@ -2,8 +2,9 @@
 
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
-from typing import TypeVar
+from typing import Any, TypeVar
 
+from echo_memory import cursors
 from echo_memory.errors import RecordExpired, RecordFlushed, RecordMissing
 from echo_memory.instants import FOREVER, Instant, to_datetime
 from echo_memory.log import spaces
@@ -11,8 +12,7 @@ from echo_memory.projections.generations import Generation
 from echo_memory.projections.graph import links, records
 from echo_memory.projections.graph.records import RecordView, Version
 from echo_memory.recall.freshness import Meaning
-from echo_memory.records import cursors, presenting, requests
-from echo_memory.records.cursors import Cursor
+from echo_memory.records import presenting, requests
 from echo_memory.records.policy import META_TYPES
 from echo_memory.records.results import Context, Exported, Found, Links, ListedEntity, Listing, MetaRecord, Record
 from echo_memory.records.tenant import Tenant, spans
@@ -41,16 +41,14 @@ def list_entities(tenant: Tenant, request: requests.List | requests.MetaList) ->
     ranges = spans(request.entity_type, among=META_TYPES if isinstance(request, requests.MetaList) else ENTITY_TYPES)
 
     def answer(graph: Generation) -> Listing:
-        start = cursors.read(request, graph.space)
-        (after,), totals = start or Cursor([""], [records.count(graph, span, holders=True) for span in ranges])
+        after, totals = _resumed(request, graph) or ("", [records.count(graph, span, holders=True) for span in ranges])
         found = _first(ranges, request.limit + 1, lambda span, most: records.holders(graph, span, after, most))
         shown = found[: request.limit]
-        more = cursors.write(request, graph.space, Cursor([shown[-1].node], totals)) if shown != found else None
         return Listing(
             total_entities=sum(totals),
             by_type={presenting.type_of(span.first): n for span, n in zip(ranges, totals, strict=True) if n},
             entities=[ListedEntity(e.entity_type, e.entity_name, e.keys, to_datetime(e.updated_at)) for e in shown],
-            next_cursor=more,
+            next_cursor=_cursor(request, graph, shown[-1].node, totals) if shown != found else None,
         )
 
     return tenant.read(answer)
@@ -60,13 +58,11 @@ def export(tenant: Tenant, request: requests.Export) -> Exported:
     ranges = spans(request.entity_type, request.entity_name)
 
     def answer(graph: Generation) -> Exported:
-        start = cursors.read(request, graph.space)
-        after, totals = start or Cursor(["", ""], [sum(records.count(graph, span) for span in ranges)])
+        after, total = _resumed(request, graph) or (("", ""), sum(records.count(graph, span) for span in ranges))
         found = _first(ranges, request.limit + 1, lambda span, most: records.page(graph, span, after, most))
-        shown, more = presenting.fitting(graph, found[: request.limit], records.of_facts), None
-        if len(shown) < len(found):
-            more = cursors.write(request, graph.space, Cursor([shown[-1].node, shown[-1].slot], totals))
-        return Exported(totals[0], [presenting.record(version, tenant.id) for version in shown], more)
+        shown = presenting.fitting(graph, found[: request.limit], records.of_facts)
+        more = _cursor(request, graph, (shown[-1].node, shown[-1].slot), total) if len(shown) < len(found) else None
+        return Exported(total, [presenting.record(version, tenant.id) for version in shown], more)
 
     return tenant.read(answer)
 
@@ -84,15 +80,14 @@ def get_links(tenant: Tenant, request: requests.GetLinks) -> Links:
             after = place if part[0] == begun else ("", "", "")
             return [(part[0], row) for row in links.page(graph, *part, kind, after, most)]
 
-        start = cursors.read(request, graph.space)
-        (begun, *place), totals = start or Cursor([ways[0], "", "", ""], list(map(count, WAYS["both"])))
+        (begun, *place), totals = _resumed(request, graph) or ((ways[0], "", "", ""), list(map(count, WAYS["both"])))
         parts = [(way, span) for way in ways if way == begun or begun == ways[0] for span in ranges]
         found = _first(parts, request.limit + 1, fetch)
         rows = presenting.fitting(graph, [row for _, row in found[: request.limit]], links.of_facts)
         shown, more = [(way, row) for (way, _), row in zip(found, rows, strict=False)], None
         if len(shown) < len(found):
             way, last = shown[-1]
-            more = cursors.write(request, graph.space, Cursor([way, *last.place(way)], totals))
+            more = _cursor(request, graph, (way, *last.place(way)), totals)
         out, into = ([presenting.link(row, tenant.id) for its, row in shown if its == way] for way in WAYS["both"])
         return Links(out, into, totals[0], totals[1], sum(totals), more)
 
@@ -144,6 +139,19 @@ def pre_flight(tenant: Tenant, request: requests.PreFlight) -> Context:
         )
 
     return tenant.read(answer)
+
+
+def _cursor(request: requests.Paged, graph: Generation, place: object, totals: object) -> str:
+    """It carries the totals that the first page counted, so that no later one counts again."""
+    return cursors.write([place, totals], _listing(request, graph))
+
+
+def _resumed(request: requests.Paged, graph: Generation) -> Any:
+    return request.cursor and cursors.read(request.cursor, lambda _: _listing(request, graph))
+
+
+def _listing(request: requests.Paged, graph: Generation) -> object:
+    return type(request).__name__, graph.space, request.model_dump(exclude={"cursor", "limit", "client_id"})
 
 
 def _first(parts: Iterable[P], limit: int, fetch: Callable[[P, int], Sequence[T]]) -> list[T]:

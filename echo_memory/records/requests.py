@@ -160,16 +160,16 @@ class MetaRead(_Address):
     entity_type: MetaKind
 
 
-class _Paged(Request):
+class Paged(Request):
     limit: Limit = 100
     cursor: Cursor = None
 
 
-class List(_Paged):
+class List(Paged):
     entity_type: AnyKind = None
 
 
-class MetaList(_Paged):
+class MetaList(Paged):
     entity_type: Annotated[MetaType | None, Word] = Field(None, description="Only data of this type")
 
 

@@ -141,18 +141,3 @@ def as_of_head(summaries: Generation, head: int, found: Sequence[Summary]) -> li
         each._replace(facts=each.facts - lost[each.id], wording=None, changed=positions[-1]) if lost[each.id] else each
         for each in found
     ]
-
-
-class Totals(NamedTuple):
-    summaries: int
-    consolidated: int  # facts in a summary that is in no other
-    archived: int  # facts further down
-
-
-def totals(summaries: Generation) -> Totals:
-    ((count, consolidated, archived),) = summaries.rows(
-        f"""SELECT count(*), coalesce(sum(facts) FILTER (WHERE level = 1 AND parent IS NULL), 0)::bigint,
-                   coalesce(sum(facts) FILTER (WHERE level = 1 AND parent IS NOT NULL), 0)::bigint
-            FROM echo.summary s WHERE {HERE} AND facts > 0"""
-    )
-    return Totals(count, consolidated, archived)

@@ -67,7 +67,7 @@ def test_filters_narrow_the_log(memory, monkeypatch):
     assert types(log(types=["Fact-Superseded", "fact_recorded"])) == ["created", "created", "fact_superseded"]
     assert types(log(types="entity_created", agent="writer")) == ["entity_created"] * 2
     assert types(log(until=next(log()).timestamp)) == ["entity_created", "entity_created", "created"]
-    with pytest.raises(InvalidInput, match="use created, "):
+    with pytest.raises(InvalidInput, match=r"use .* created, "):
         log(types="deleted")
     with pytest.raises(NotFound, match="Strype"):
         log(entity="Strype")

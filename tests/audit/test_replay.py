@@ -58,16 +58,18 @@ def test_a_point_is_a_position_or_a_time(memory):
     remember(memory, "Adyen", supersedes=old)
     time = memory.get_audit_log("shared").entries[0].timestamp
     assert ids(memory.auditor.replay(until=time)) == ids(memory.auditor.replay(until=" 5 ")) == old
+    assert [ids(memory.auditor.replay(until=point)) for point in ("#5", "+5", 5.0)] == [old] * 3
     assert ids(memory.auditor.replay(until=1_700_000_000)) == []
     assert [entry.position for entry in memory.auditor.steps(until=4)] == [3, 4]
     assert [line[0] for line in command("diff", time.isoformat(), "now").splitlines()] == ["-", "-", "+"]
-    for point, message in ((99, "ends at 8"), (-1, "ends at 8"), ("soon", "not a usable time")):
+    for point, message in ((99, "ends at 8"), (-1, "ends at 8"), (4.5, "ends at 8"), ("soon", "not a usable time")):
         with pytest.raises(InvalidInput, match=message):
             memory.auditor.replay(until=point)
     with pytest.raises(InvalidInput, match="name one scope"):
         memory.auditor.replay("all", 3)
-    with pytest.raises(InvalidInput, match="earlier point first"):
-        memory.auditor.diff(5, 3)
+    for points in ((5, 3), ("2001-01-02", "2001-01-01")):
+        with pytest.raises(InvalidInput, match="earlier point first"):
+            memory.auditor.diff(*points)
 
 
 def test_import_takes_back_an_export(memory, tmp_path, monkeypatch):

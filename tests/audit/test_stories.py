@@ -1,16 +1,26 @@
+from dataclasses import MISSING, fields
+from typing import get_args
+from unittest.mock import Mock
+
 import pytest
 
 from echo_memory import Damaged, NotFound
 from echo_memory.audit.export import FORMATS
-from echo_memory.audit.wording import WORDINGS
+from echo_memory.audit.wording import sentence
 from echo_memory.events import EVENT_TYPES, FactRestated
 from echo_memory.replies import to_json
 from tests.audit.stories import append_events, command, remember
 from tests.support import episode, fact, write
 
 
-def test_every_event_type_has_a_wording():
-    assert WORDINGS.keys() == EVENT_TYPES.keys()
+@pytest.mark.parametrize("kind", EVENT_TYPES.values())
+def test_every_type_of_event_can_be_told_without_its_text(kind):
+    def example(annotation):
+        words = [each for each in get_args(annotation) if isinstance(each, str)]
+        return words[0] if words else 1 if int in (annotation, *get_args(annotation)) else "x"
+
+    event = kind(**{each.name: example(each.type) for each in fields(kind) if each.default is MISSING})
+    assert sentence(event, Mock(fact=str, entity=str))[0].islower()
 
 
 def test_a_story_tells_each_event_with_its_author_and_reason(memory):
@@ -67,8 +77,9 @@ def test_explain_fact_stays_within_the_scope_but_why_needs_none(memory):
         errors.append(str(raised.value).replace(fact_id, "ID"))
     assert len(set(errors)) == 1
     assert "solo memory of writer (for bob)" in command("why", secret.upper())
-    with pytest.raises(NotFound):
-        memory.auditor.why("f_nothing")
+    for unknown in ("f_nothing", "s_nothing"):
+        with pytest.raises(NotFound, match=r"no fact, .* or summary"):
+            memory.auditor.why(unknown)
 
 
 def test_an_entity_s_story_follows_merges_and_splits_and_is_short_for_a_hub(memory):
@@ -99,7 +110,7 @@ def test_ten_thousand_restatements_are_counted_and_do_not_crowd_out_the_rest(mem
     memory.record_recall_save("shared", fact_id, "it helped")
     append_events(memory, [FactRestated(fact_id=fact_id, stated_at=n, dated=True, valid_from=0) for n in range(10_000)])
     story = memory.explain_fact("shared", fact_id)
-    assert story.left_out == [f"9,994 of the 10,000 restatements of {fact_id}"]
+    assert story.left_out == [f"9,994 of the 10,000 fact_restated events of {fact_id}"]
     assert len(story.events) == 9 and "it helped" in to_json(story)
 
 
@@ -144,6 +155,11 @@ def test_text_that_is_missing_without_an_erasure_is_called_so(memory, sql):
     sql.execute("ALTER TABLE echo.audit_payload DISABLE TRIGGER append_only")
     sql.execute("DELETE FROM echo.audit_payload WHERE position = 4")
     assert "no erasure accounts for it" in memory.explain_fact("shared", fact_id).summary
+    memory.forget_facts("shared", [fact_id], "wrong")
+    auditor = memory.auditor
+    for read in (auditor.replay, auditor.log, auditor.export, lambda: auditor.diff(4).removed):
+        with pytest.raises(Damaged, match=r"position 4: .* no erasure accounts for it"):
+            list(read())
 
 
 def test_an_edited_event_is_not_told_as_true(memory, sql):
