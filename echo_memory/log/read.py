@@ -2,10 +2,11 @@
 
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
+from datetime import UTC, datetime
 from typing import TypeVar, cast
 
 from echo_memory.events import ActorIntroduced, Event, FactRecorded
-from echo_memory.instants import FOREVER, Instant, to_datetime
+from echo_memory.instants import FOREVER, Instant, to_datetime, to_instant
 from echo_memory.log.format import GENESIS, Entry, Record, chain, damaged, decode
 from echo_memory.storage.transaction import Transaction, integers, strings
 
@@ -19,6 +20,7 @@ _RECORDS = f"SELECT {_COLUMNS} FROM {_JOINED} WHERE e.space = %(space)s"
 FACTS = "type = 'fact_recorded'"
 OTHERS = "type <> 'fact_recorded'"
 NOW = "(extract(epoch FROM now()) * 1000000)::bigint"  # by the database's clock, which also times the events
+_LATEST = to_instant(datetime.max.replace(tzinfo=UTC))
 
 
 @dataclass(frozen=True, slots=True)
@@ -88,7 +90,7 @@ def position_before(tx: Transaction, space: int, time: Instant) -> int:
         """SELECT position FROM echo.audit_event WHERE space = %(space)s AND recorded_at < %(time)s
            ORDER BY recorded_at DESC, position DESC LIMIT 1""",
         space=space,
-        time=to_datetime(time),
+        time=to_datetime(min(max(time, 0), _LATEST)),
     )
     return int(found or 0)
 
