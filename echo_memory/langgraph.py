@@ -84,6 +84,8 @@ class EchoMemoryStore(BaseStore):
         raise InvalidInput(f"{type(op).__name__} is not an operation of a store")
 
     def _namespaces(self, op: ListNamespacesOp) -> list[tuple[str, ...]]:
+        if min(op.limit, op.offset) < 0 or (op.max_depth is not None and op.max_depth < 1):
+            raise InvalidInput("limit and offset cannot be negative, and max_depth is at least 1")
         conditions = op.match_conditions or ()
         prefix = next((each.path for each in conditions if each.match_type == "prefix"), ())
         below = self._items.namespaces(tuple(takewhile(lambda label: label != "*", prefix)))
@@ -109,12 +111,14 @@ def _fits(namespace: tuple[str, ...], condition: MatchCondition) -> bool:
 
 
 def _fields_test(wanted: Mapping[str, Any]) -> Test:
+    if not isinstance(wanted, Mapping):
+        raise InvalidInput("filter: should be a mapping of fields to values")
     tests = {name: _test(each) for name, each in wanted.items()}
     return lambda value: isinstance(value, dict) and all(test(value.get(name)) for name, test in tests.items())
 
 
 def _test(wanted: Any) -> Test:
-    if isinstance(wanted, Mapping) and any(name.startswith("$") for name in wanted):
+    if isinstance(wanted, Mapping) and any(str(name).startswith("$") for name in wanted):
         tests = [_comparison(name, operand) for name, operand in wanted.items()]
         return lambda value: all(test(value) for test in tests)
     if isinstance(wanted, Mapping):
@@ -137,7 +141,7 @@ def _comparison(name: str, operand: Any) -> Test:
         """As numbers, as in LangGraph's own stores, or else as two strings, such as dates."""
         try:
             return bool(_ORDERINGS[name](float(value), float(operand)))
-        except (TypeError, ValueError):
+        except (TypeError, ValueError, OverflowError):
             return isinstance(value, str) and isinstance(operand, str) and _ORDERINGS[name](value, operand)
 
     return test

@@ -1,15 +1,14 @@
 """The tools that change records and links."""
 
-from dataclasses import replace
+from typing import Any
 
 from echo_memory.errors import NotFound
 from echo_memory.events import FactRetracted
 from echo_memory.instants import to_datetime
 from echo_memory.log import ids
 from echo_memory.projections.graph import links, records
-from echo_memory.projections.graph.records import Version
 from echo_memory.records import presenting, requests
-from echo_memory.records.results import Flushed, Link, MetaRecord, Record, Unlinked
+from echo_memory.records.results import Flushed, Link, Unlinked
 from echo_memory.records.tenant import Tenant, spans
 from echo_memory.records.writer import End, Put, Writer, references
 from echo_memory.writing import sources
@@ -18,30 +17,17 @@ from echo_memory.writing.draft import Draft
 _RETRACTIONS_AT_ONCE = 2_000
 
 
-def write(tenant: Tenant, request: requests.Write) -> Record:
-    owner = End(request.entity_type, request.entity_name)
-    put = Put(
-        owner=owner,
-        key=request.key,
-        value=request.value,
-        source=request.source,
-        confidence=request.confidence,
-        metadata=request.model_dump(include={"category", "agent_id", "priority"}, exclude_none=True) or None,
-        tier=request.ttl_tier,
-        ttl=request.ttl,
-        expected=None if request.supersede else 0,
-        references=references(owner, request.value) if request.auto_link else (),
-    )
-    return _record(tenant, put)
+def write(tenant: Tenant, request: requests.Write) -> Any:
+    metadata = request.model_dump(include={"category", "agent_id", "priority"}, exclude_none=True) or None
+    more = {"metadata": metadata, "expected": None if request.supersede else 0, "ttl": request.ttl}
+    return _put(tenant, request, request.value, request.auto_link, **more)
 
 
-def upsert(tenant: Tenant, request: requests.Upsert) -> Record:
-    put = _update(request, request.body)
-    return _record(tenant, replace(put, references=references(put.owner, put.value)) if request.auto_link else put)
-
-
-def meta_upsert(tenant: Tenant, request: requests.MetaUpsert) -> MetaRecord:
-    return presenting.meta_record(_store(tenant, _update(request, request.value))[0], tenant.id)
+def upsert(tenant: Tenant, request: requests.Upsert | requests.MetaUpsert) -> Any:
+    more = {"metadata": request.frontmatter, "expected": request.expected_version}
+    if isinstance(request, requests.MetaUpsert):
+        return _put(tenant, request, request.value, False, **more)
+    return _put(tenant, request, request.body, request.auto_link, **more)
 
 
 def flush(tenant: Tenant, request: requests.Flush) -> Flushed:
@@ -89,36 +75,27 @@ def unlink(tenant: Tenant, request: requests.Unlink) -> Unlinked:
     return tenant.write(decide)
 
 
-def _update(request: requests.Upsert | requests.MetaUpsert, value: object) -> Put:
-    return Put(
-        owner=End(request.entity_type, request.entity_name),
+def _put(tenant: Tenant, request: requests.Write | requests.Update, value: object, linked: bool, **more: Any) -> Any:
+    owner, fact_id = End(request.entity_type, request.entity_name), ids.new_id(ids.FACT)
+    sources.check_claim(tenant.caller, request.source)
+    sources.check_writable(request.source, owner.type)
+    put = Put(
+        owner=owner,
         key=request.key,
         value=value,
         source=request.source,
         confidence=request.confidence,
-        metadata=request.frontmatter,
         tier=request.ttl_tier,
-        expected=request.expected_version,
+        references=references(owner, value) if linked else (),
+        **more,
     )
+    reply = None
 
-
-def _record(tenant: Tenant, put: Put) -> Record:
-    version, made = _store(tenant, put)
-    return replace(presenting.record(version, tenant.id), links_created=made)
-
-
-def _store(tenant: Tenant, put: Put) -> tuple[Version, list[str]]:
-    sources.check_claim(tenant.caller, put.source)
-    sources.check_writable(put.source, put.owner.type)
-    fact_id = ids.new_id(ids.FACT)
-    made: list[str] | None = None
-
-    def decide(draft: Draft) -> tuple[Version, list[str]]:
-        nonlocal made
+    def decide(draft: Draft) -> Any:
+        nonlocal reply
         # After a COMMIT that went unanswered, the write must neither conflict with itself nor make a second version.
-        if made is None or not records.of_facts(draft.graph, [fact_id]):
-            made = Writer(draft).put(put, fact_id)
-            draft.flush()
-        return records.of_facts(draft.graph, [fact_id])[fact_id], made
+        if reply is None or not records.of_facts(draft.graph, [fact_id]):
+            reply = presenting.written(Writer(draft).put(put, fact_id), tenant.id, draft.now)
+        return reply
 
     return tenant.write(decide)

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import partial
-from typing import Annotated, Any, Literal
+from typing import Annotated, Literal
 
 import orjson
 from pydantic import ConfigDict, Field
@@ -11,6 +11,7 @@ from pydantic import ConfigDict, Field
 from echo_memory.arguments import Time, Word, parse_redacting
 from echo_memory.errors import Forbidden, InvalidInput
 from echo_memory.events import FactRetracted, ItemsImported
+from echo_memory.instants import SECOND, Instant
 from echo_memory.log import ids
 from echo_memory.projections.graph import imported, records
 from echo_memory.records import policy, requests
@@ -65,16 +66,12 @@ class RecordBatch:
                 author = caller.renamed(caller.user, line.author or caller.agent, caller.project)
                 checked.append(_check(caller, line))
             except (InvalidInput, Forbidden) as error:
-                report.refuse(Problem(line.number, f"{_label(line.arguments)}{error}"))
+                report.refuse(Problem(line.number, f"the record {str(line.arguments.get('key'))[:60]!r}: {error}"))
         if not checked:
             return set()
         written, done = write(store, author, space, partial(_decide, batch=checked))
         report.add(done)
         return {written}
-
-
-def _label(given: Any) -> str:
-    return f"the record {str(given.get('key'))[:60]!r}: "
 
 
 def _check(caller: Caller, line: Line) -> _Checked:
@@ -94,6 +91,11 @@ def _check(caller: Caller, line: Line) -> _Checked:
     return _Checked(line.number, record, put, len(redacted))
 
 
+def _expiry(given: Instant | None, now: Instant) -> Instant | None:
+    """A date such as 9999-12-31 stands for never. One before 1970 is brought forward, as 0 marks pipeline data."""
+    return None if given is None or given > now + requests.MAX_TTL * SECOND else max(given, SECOND)
+
+
 def _decide(draft: Draft, batch: Sequence[_Checked]) -> tuple[int, Imported]:
     by_mark = {fingerprint(item.identity, draft.space): item for item in batch}
     seen = imported.among(draft.graph, by_mark)
@@ -110,14 +112,15 @@ def _decide(draft: Draft, batch: Sequence[_Checked]) -> tuple[int, Imported]:
                 Problem(item.line, f"the record {put.key!r} of {put.owner} has a newer version here, which stays")
             )
             continue
-        past = Past(record.version, min(record.created_at or updated_at, updated_at), updated_at, record.soft_delete_at)
+        expires_at = _expiry(record.soft_delete_at, draft.now)
+        past = Past(record.version, min(record.created_at or updated_at, updated_at), updated_at, expires_at)
         writer.put(put, fact_id := ids.new_id(ids.FACT), past)
         if record.archived:
             draft.add(FactRetracted(fact_id=fact_id, reason="the record was archived when it was exported"))
         draft.touch(look_ups)
         stored.append(mark)
         done.records += 1
-        done.lapsed += record.archived or (record.soft_delete_at is not None and record.soft_delete_at <= draft.now)
+        done.lapsed += record.archived or (expires_at is not None and expires_at <= draft.now)
         done.redacted += item.redacted
     if stored:
         draft.add(ItemsImported(fingerprints=sorted(stored)))

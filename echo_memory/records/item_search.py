@@ -8,7 +8,6 @@ from typing import Any
 import orjson
 
 from echo_memory.arguments import MAX_TEXT
-from echo_memory.log import spaces
 from echo_memory.projections import vectors
 from echo_memory.projections.candidates import Reader
 from echo_memory.projections.generations import Generation
@@ -17,7 +16,6 @@ from echo_memory.projections.graph.items import ItemView
 from echo_memory.projections.graph.records import Version
 from echo_memory.recall.freshness import Meaning
 from echo_memory.records.tenant import Tenant
-from echo_memory.storage.transaction import Transaction
 from echo_memory.store import Live
 
 Test = Callable[[dict[str, Any]], bool]
@@ -33,12 +31,8 @@ def search(
     tenant: Tenant, prefix: str, query: str | None, test: Test | None, start: int, stop: int
 ) -> list[tuple[Version, float | None]]:
     asked = (query or "").strip()[:MAX_TEXT].replace("\0", " ").encode(errors="replace").decode()
-    meaning = Meaning(tenant.store, asked, remote=tenant.caller.remote)
 
-    def work(tx: Transaction) -> list[tuple[Version, float | None]]:
-        if not (space := spaces.find(tx, tenant.space)):
-            return []
-        live = tenant.store.live(tx, space.id)
+    def answer(live: Live, meaning: Meaning) -> list[tuple[Version, float | None]]:
         graph, scores = live.graph, {}
         if test:
             keys = list(islice(_passing(graph, prefix, test), None if asked else stop))
@@ -49,7 +43,7 @@ def search(
         page = [*scores, *(key for key in keys if key not in scores)][start:stop]
         return [(version, scores.get(version.fact_key)) for version in _versions(graph, page)]
 
-    return meaning.when_fresh(lambda: tenant.store.read(work))
+    return tenant.search(asked, answer) or []
 
 
 def _passing(graph: Generation, prefix: str, test: Test) -> Iterator[int]:

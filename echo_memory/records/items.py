@@ -175,7 +175,7 @@ def _exact(field: str, text: str) -> str:
     if any(letter == "\0" or "\ud800" <= letter <= "\udfff" for letter in _within_limit(field, text)):
         raise InvalidInput(f"{field}: has a NUL character or a lone surrogate, which cannot be stored: remove it")
     masked, kinds = mask(text)
-    return masked + secret_digest(text) if kinds else text
+    return _within_limit(field, masked + secret_digest(text)) if kinds else text
 
 
 def _within_limit(field: str, text: str) -> str:

@@ -7,18 +7,17 @@ from typing import Any, TypeVar
 from echo_memory import cursors
 from echo_memory.errors import RecordExpired, RecordFlushed, RecordMissing
 from echo_memory.instants import FOREVER, Instant, to_datetime
-from echo_memory.log import spaces
 from echo_memory.projections.generations import Generation
 from echo_memory.projections.graph import links, records
 from echo_memory.projections.graph.records import RecordView, Version
 from echo_memory.recall.freshness import Meaning
 from echo_memory.records import presenting, requests
 from echo_memory.records.policy import META_TYPES
-from echo_memory.records.results import Context, Exported, Found, Links, ListedEntity, Listing, MetaRecord, Record
+from echo_memory.records.results import Context, Exported, Found, Links, ListedEntity, Listing
 from echo_memory.records.tenant import Tenant, spans
 from echo_memory.records.walks import WAYS
 from echo_memory.records.writer import End, address
-from echo_memory.storage.transaction import Transaction
+from echo_memory.store import Live
 from echo_memory.text.dates import format_time
 from echo_memory.writing.sources import ENTITY_TYPES
 
@@ -29,12 +28,8 @@ FEW = 200  # so many records are all ranked, however many other facts are nearer
 RUN_RECORDS = 1_000  # of each type, for a pre-flight
 
 
-def read(tenant: Tenant, request: requests.Read) -> Record:
+def read(tenant: Tenant, request: requests.Address) -> Any:
     return presenting.record(tenant.read(lambda graph: _version(graph, request)), tenant.id)
-
-
-def meta_read(tenant: Tenant, request: requests.MetaRead) -> MetaRecord:
-    return presenting.meta_record(tenant.read(lambda graph: _version(graph, request)), tenant.id)
 
 
 def list_entities(tenant: Tenant, request: requests.List | requests.MetaList) -> Listing:
@@ -97,12 +92,7 @@ def get_links(tenant: Tenant, request: requests.GetLinks) -> Links:
 def search(tenant: Tenant, request: requests.Search) -> Found:
     from echo_memory.recall.ranking import rank  # loads numpy
 
-    meaning = Meaning(tenant.store, request.query, remote=tenant.caller.remote)
-
-    def work(tx: Transaction) -> Found:
-        if not (space := spaces.find(tx, tenant.space)):
-            return Found(request.query, 0, [])
-        live = tenant.store.live(tx, space.id)
+    def answer(live: Live, meaning: Meaning) -> Found:
         graph, category = live.graph, request.category
         some = _first(spans(request.entity_type), FEW + 1, lambda span, n: records.some_keys(graph, span, category, n))
         view = RecordView(graph, likely=some * (len(some) <= FEW), entity_type=request.entity_type, category=category)
@@ -114,7 +104,7 @@ def search(tenant: Tenant, request: requests.Search) -> Found:
         results = [replace(presenting.record(v, tenant.id), similarity=round(similar[v.fact_key], 3)) for v in shown]
         return Found(request.query, len(results), results, len(shown) < len(versions), meaning.degraded)
 
-    return meaning.when_fresh(lambda: tenant.store.read(work))
+    return tenant.search(request.query, answer) or Found(request.query, 0, [])
 
 
 def pre_flight(tenant: Tenant, request: requests.PreFlight) -> Context:
@@ -125,8 +115,8 @@ def pre_flight(tenant: Tenant, request: requests.PreFlight) -> Context:
         found = [records.newest_of_agent(graph, kind, slug, RUN_RECORDS) for kind in ("agent_metadata", "agent_result")]
         merged = sorted(found[0] + found[1], key=lambda version: -version.fact_key)
         runs = list(dict.fromkeys(version.run for version in merged if version.run))[:most]
-        loose = [[version.id for version in each if not version.run][:most] for each in found]
-        wanted = [version for version in merged if version.run in runs or version.id in loose[0] + loose[1]]
+        loose = [[version.record_id for version in each if not version.run][:most] for each in found]
+        wanted = [version for version in merged if version.run in runs or version.record_id in loose[0] + loose[1]]
         fitting = presenting.fitting(graph, wanted, records.of_facts)
         shown = [presenting.record(version, tenant.id) for version in fitting]
         cut = any(len(each) == RUN_RECORDS and each[-1].run in runs for each in found)
@@ -163,7 +153,7 @@ def _first(parts: Iterable[P], limit: int, fetch: Callable[[P, int], Sequence[T]
     return found
 
 
-def _version(graph: Generation, request: requests.Read | requests.MetaRead) -> Version:
+def _version(graph: Generation, request: requests.Address) -> Version:
     owner = End(request.entity_type, request.entity_name)
     where = address(owner, request.key)
     if not (found := records.latest(graph, *owner, request.key)):
@@ -171,7 +161,7 @@ def _version(graph: Generation, request: requests.Read | requests.MetaRead) -> V
     version, highest = found
     _check_kept(version, f"the record {where}")
     if request.version is not None:
-        if not (earlier := records.numbered(graph, version.id, request.version)):
+        if not (earlier := records.numbered(graph, version.record_id, request.version)):
             cause = "it was erased" if request.version <= highest else f"the latest is {highest}"
             raise RecordMissing(f"version: version {request.version} of {where} was not found: {cause}")
         _check_kept(earlier, f"version {earlier.version} of {where}")

@@ -30,8 +30,8 @@ OPERATIONS = {
     "unlink": Operation(requests.Unlink, changes.unlink, writes=True),
     "get_links": Operation(requests.GetLinks, lookups.get_links),
     "graph": Operation(requests.Graph, walks.walk),
-    "meta_upsert": Operation(requests.MetaUpsert, changes.meta_upsert, writes=True),
-    "meta_read": Operation(requests.MetaRead, lookups.meta_read),
+    "meta_upsert": Operation(requests.MetaUpsert, changes.upsert, writes=True),
+    "meta_read": Operation(requests.MetaRead, lookups.read),
     "meta_list": Operation(requests.MetaList, lookups.list_entities),
     "pre_flight": Operation(requests.PreFlight, lookups.pre_flight),
 }

@@ -1,16 +1,20 @@
 """Turns rows into results, and keeps a page of them within its budget."""
 
 from collections.abc import Callable, Collection, Mapping, Sequence
+from dataclasses import replace
+from functools import partial
 from itertools import accumulate
 from typing import Any, TypeVar
 
 import orjson
 
-from echo_memory.instants import FOREVER, to_datetime
+from echo_memory.events import RecordWritten
+from echo_memory.instants import FOREVER, Instant, to_datetime
 from echo_memory.projections.generations import Generation
 from echo_memory.projections.graph import links
+from echo_memory.projections.graph.keyed import content_of
 from echo_memory.projections.graph.records import Version
-from echo_memory.records.policy import GRACE
+from echo_memory.records.policy import GRACE, META_TYPES
 from echo_memory.records.results import Edge, Link, MetaRecord, Record
 
 Row = TypeVar("Row", Version, links.Link)
@@ -18,14 +22,15 @@ Row = TypeVar("Row", Version, links.Link)
 PAGE_BYTES = 4 * 2**20  # of values. It holds the largest record, so every page has one
 
 
-def record(version: Version, client_id: str) -> Record:
-    value, metadata = orjson.loads(version.content or "")
-    return Record(**_stored(version, client_id), value=value, metadata=metadata)
+def record(version: Version, client_id: str) -> Any:
+    """A `Record` or, of pipeline data, a `MetaRecord`."""
+    return _record(version, client_id, version.content or "", version.written_at, version.valid_to < FOREVER)
 
 
-def meta_record(version: Version, client_id: str) -> MetaRecord:
-    value, metadata = orjson.loads(version.content or "")
-    return MetaRecord(**_stored(version, client_id), body=value, metadata=metadata)
+def written(event: RecordWritten, client_id: str, now: Instant) -> Any:
+    """What `record` gives for the version that an event has just made, with the links that came of it."""
+    made = _record(event, client_id, content_of(event), now, False)
+    return replace(made, links_created=event.links) if event.links else made
 
 
 def edge(row: links.Link) -> Edge:
@@ -51,25 +56,28 @@ def fitting(
     return [loaded.get(row.fact_id, row) for row in kept]
 
 
-def _stored(version: Version, client_id: str) -> dict[str, Any]:
+def _record(version: Version | RecordWritten, client_id: str, content: str, updated_at: Instant, archived: bool) -> Any:
+    value, metadata = orjson.loads(content)
     expiry = version.expires_at
-    return {
-        "id": version.id,
-        "fact_id": version.fact_id,
-        "client_id": client_id,
-        "entity_type": version.entity_type,
-        "entity_name": version.entity_name,
-        "key": version.key,
-        "source": version.source,
-        "confidence": version.confidence,
-        "version": version.version,
-        "ttl_tier": version.tier,
-        "soft_delete_at": None if expiry is None else to_datetime(expiry),
-        "hard_delete_at": None if expiry is None else to_datetime(expiry + GRACE),
-        "archived": version.valid_to < FOREVER,
-        "created_at": to_datetime(version.created_at),
-        "updated_at": to_datetime(version.written_at),
-    }
+    kind: Any = partial(MetaRecord, body=value) if version.entity_type in META_TYPES else partial(Record, value=value)
+    return kind(
+        id=version.record_id,
+        fact_id=version.fact_id,
+        client_id=client_id,
+        entity_type=version.entity_type,
+        entity_name=version.entity_name,
+        key=version.key,
+        metadata=metadata,
+        source=version.source,
+        confidence=version.confidence,
+        version=version.version,
+        ttl_tier=version.tier,
+        soft_delete_at=None if expiry is None else to_datetime(expiry),
+        hard_delete_at=None if expiry is None else to_datetime(expiry + GRACE),
+        archived=archived,
+        created_at=to_datetime(version.created_at),
+        updated_at=to_datetime(updated_at),
+    )
 
 
 def _joining(row: links.Link) -> dict[str, Any]:

@@ -16,7 +16,7 @@ from pydantic import (
     model_validator,
 )
 
-from echo_memory.arguments import Arguments, Id, Mapped, Name, Text, Word, note_redactions
+from echo_memory.arguments import MAX_NAME, Arguments, Id, Mapped, Name, Text, Word, note_redactions
 from echo_memory.events import Source, Tier
 from echo_memory.records import values
 from echo_memory.records.policy import Category, MetaType
@@ -37,10 +37,13 @@ def secret_digest(name: str) -> str:
 
 
 def _label(given: Any, validate: ValidatorFunctionWrapHandler) -> str:
-    name: str = validate(given)
-    if isinstance(given, str) and name.count("[redacted:") > given.count("[redacted:"):
+    """What comes back must find the record again. Folding can lengthen a name, and can turn it into a secret."""
+    name = folded(validate(folded(validate(given))))
+    if isinstance(given, str) and name.count("[redacted:") > folded(given).count("[redacted:"):
         name += secret_digest(folded(given))
-    return folded(name)
+    if len(name) > MAX_NAME:
+        raise ValueError(f"is longer than the limit of {MAX_NAME} characters once its secret is masked")
+    return name
 
 
 def _value(given: Any, info: ValidationInfo) -> Any:
@@ -117,7 +120,7 @@ class Write(Request):
     auto_link: AutoLink = True
 
 
-class _Update(Request):
+class Update(Request):
     entity_type: str
     entity_name: EntityName
     key: Key
@@ -128,7 +131,7 @@ class _Update(Request):
     expected_version: int | None = Field(None, ge=0, description="Refuse unless this is the current version; 0: none")
 
 
-class Upsert(_Update):
+class Upsert(Update):
     entity_type: Kind
     body: Value
     auto_link: AutoLink = True
@@ -140,23 +143,23 @@ class Upsert(_Update):
         return self
 
 
-class MetaUpsert(_Update):
+class MetaUpsert(Update):
     entity_type: MetaKind
     value: Value = Field(description="Usually an object, but any JSON up to 1 MB")
 
 
-class _Address(Request):
+class Address(Request):
     entity_type: str
     entity_name: EntityName
     key: Key
     version: int | None = Field(None, ge=1, lt=2**63, description="An earlier version")
 
 
-class Read(_Address):
+class Read(Address):
     entity_type: Kind
 
 
-class MetaRead(_Address):
+class MetaRead(Address):
     entity_type: MetaKind
 
 

@@ -9,9 +9,10 @@ from echo_memory.log.spaces import SpaceName
 from echo_memory.projections.generations import Generation
 from echo_memory.projections.graph import GRAPH
 from echo_memory.projections.graph.records import Span
+from echo_memory.recall.freshness import Meaning
 from echo_memory.scopes import Caller
 from echo_memory.storage.transaction import Transaction
-from echo_memory.store import Store
+from echo_memory.store import Live, Store
 from echo_memory.writing import draft
 from echo_memory.writing.sources import ENTITY_TYPES
 
@@ -39,6 +40,16 @@ class Tenant:
             return answer(Generation(tx, 0, GRAPH.name, 0, GRAPH.version, "live", 0, None, None))
 
         return self.store.read(work)
+
+    def search(self, query: str, answer: Callable[[Live, Meaning], T]) -> T | None:
+        """As `read`, once every write before it can be found by meaning. None if nothing was ever stored."""
+        meaning = Meaning(self.store, query, remote=self.caller.remote)
+
+        def work(tx: Transaction) -> T | None:
+            space = spaces.find(tx, self.space)
+            return answer(self.store.live(tx, space.id), meaning) if space else None
+
+        return meaning.when_fresh(lambda: self.store.read(work))
 
 
 def spans(entity_type: str | None, name: str | None = None, among: Sequence[str] = ENTITY_TYPES) -> list[Span]:

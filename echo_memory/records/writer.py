@@ -29,7 +29,6 @@ from echo_memory.records.requests import folded
 from echo_memory.text.names import name_key
 from echo_memory.writing.claims import causal_hint_of
 from echo_memory.writing.draft import Draft
-from echo_memory.writing.resolution import Resolved
 from echo_memory.writing.sources import ENTITY_TYPES
 
 MAX_REFERENCES = 500
@@ -68,6 +67,14 @@ class Put:
     words: str | None = None  # its fact's sentence, instead of its address and value. Empty keeps it out of recall
 
 
+class _Side(NamedTuple):
+    """The entity at one end of a fact."""
+
+    id: str
+    name: str
+    by: Resolution
+
+
 class Past(NamedTuple):
     """What an imported version brings with it."""
 
@@ -96,10 +103,9 @@ class Writer:
 
     def __init__(self, draft: Draft) -> None:
         self._draft = draft
-        self._entities: dict[tuple[str, str], Resolved] = {}
+        self._entities: dict[tuple[str, str], _Side] = {}
 
-    def put(self, put: Put, fact_id: str, past: Past | None = None) -> list[str]:
-        """Returns the links that the value's references made."""
+    def put(self, put: Put, fact_id: str, past: Past | None = None) -> RecordWritten:
         draft, owner = self._draft, put.owner
         last, number = records.latest(draft.graph, *owner, put.key) or (None, 0)
         live = last if last and last.live else None
@@ -119,12 +125,12 @@ class Writer:
         else:
             holder, sentence = owner, f"{owner} {put.key}: "
             sentence += values.in_words(put.value, MAX_TEXT - len(sentence))
-        entity = self._entity(holder)
+        entity = _Side(last.entity_id, last.entity, "name") if last else self._entity(holder)
         shown_until = 0 if owner.type in META_TYPES or put.words == "" else expires_at
         self._record_fact(fact_id, entity, entity, put.key, sentence, put.confidence, shown_until, past)
         event = RecordWritten(
             fact_id=fact_id,
-            record_id=last.id if last else ids.new_id(ids.RECORD),
+            record_id=last.record_id if last else ids.new_id(ids.RECORD),
             version=max(number + 1, past.version if past else 0),
             entity_type=owner.type,
             source=put.source,
@@ -142,7 +148,7 @@ class Writer:
         draft.add(event)
         if last and last.valid_to == FOREVER:  # also one that was flushed, or restoring it would give the key two
             self._supersede(last.fact_id, fact_id, past)
-        return made
+        return event
 
     def link(
         self,
@@ -154,8 +160,8 @@ class Writer:
     ) -> str:
         """The id of the one link of this type between two entities. If it differed, a new one replaces it."""
         graph = self._draft.graph
-        found = links.between(graph, [ends[0].node], [ends[1].node], link_type, 1)
-        old = links.of_facts(graph, [found[0].fact_id])[found[0].fact_id] if found else None
+        earlier = links.unreplaced(graph, ends[0].node, ends[1].node, link_type)
+        old = next(iter(links.of_facts(graph, earlier).values()), None) if earlier else None
         content = str(old.content) if old and metadata is None else orjson.dumps(metadata or {}).decode()
         if old and (old.source, old.confidence, old.content) == (source, confidence, content):
             return old.fact_id
@@ -198,8 +204,8 @@ class Writer:
     def _record_fact(
         self,
         fact_id: str,
-        source: Resolved,
-        target: Resolved,
+        source: _Side,
+        target: _Side,
         relation: str,
         sentence: str,
         confidence: float,
@@ -210,19 +216,19 @@ class Writer:
         event = FactRecorded(
             fact_id=fact_id,
             episode=draft.next_position(),
-            source_id=source.entity.id,
-            target_id=target.entity.id,
+            source_id=source.id,
+            target_id=target.id,
             source_by=source.by,
             target_by=target.by,
             confidence="extracted" if confidence >= 0.9 else "inferred" if confidence >= 0.5 else "ambiguous",
-            causal_hint=causal_hint_of(relation) if source != target else None,
+            causal_hint=causal_hint_of(relation) if source.id != target.id else None,
             valid_from=past.updated_at if past else draft.now,
             dated=past is not None,
             shown_until=shown_until,
             sentence=sentence,
             relation=relation,
-            source_name=source.entity.name,
-            target_name=target.entity.name,
+            source_name=source.name,
+            target_name=target.name,
             session_id=SESSION,
             project=draft.caller.project or "",
         )
@@ -234,22 +240,22 @@ class Writer:
             FactSuperseded(fact_id=old, successor_id=new, valid_to=time, rule="rewritten", session_id=SESSION)
         )
 
-    def _entity(self, end: End) -> Resolved:
+    def _entity(self, end: End) -> _Side:
         """The entity of this name and type. One of another type is not taken to be the same thing."""
         key, kind = identity = name_key(end.name), name_key(end.type)
-        if identity not in self._entities:
-            named = entities.by_name(self._draft.graph, [key]).get(key, [])
-            typed = [each for each in named if name_key(each.entity.type) == kind]
-            if not typed:
-                new = ids.new_id(ids.ENTITY)
-                event = EntityCreated(
-                    entity_id=new, namesake=bool(named), name=end.name, entity_type=end.type, session_id=SESSION
-                )
-                self._entities[identity] = Resolved(entity := entities.created(self._draft.add(event)), "name")
-                return Resolved(entity, "new")
+        if identity in self._entities:
+            return self._entities[identity]
+        named = entities.by_name(self._draft.graph, [key]).get(key, [])
+        if typed := [each for each in named if name_key(each.entity.type) == kind]:
             by: Resolution = "alias" if all(each.is_alias for each in typed) else "name" if len(named) == 1 else "type"
-            self._entities[identity] = Resolved(entities.best_bearers(typed)[0], by)
-        return self._entities[identity]
+            entity = entities.best_bearers(typed)[0]
+            return self._entities.setdefault(identity, _Side(entity.id, entity.name, by))
+        new = ids.new_id(ids.ENTITY)
+        self._draft.add(
+            EntityCreated(entity_id=new, namesake=bool(named), name=end.name, entity_type=end.type, session_id=SESSION)
+        )
+        self._entities[identity] = _Side(new, end.name, "name")
+        return _Side(new, end.name, "new")
 
 
 def _check_expected(put: Put, live: Version | None) -> None:

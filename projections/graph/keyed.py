@@ -52,10 +52,14 @@ def node_of(entity_type: str, name: str) -> str:
     return f"{entity_type}:{slot_of(name)}"
 
 
+def content_of(event: RecordWritten) -> str:
+    return f"[{event.value},{event.metadata}]"
+
+
 def own_fact(table: str) -> str:
     """SQL to join a row to its fact. The planner may not start from the facts, which would read them all."""
-    return f"""LATERAL (SELECT key AS fact_key, valid_from, valid_to, retracted FROM echo.fact
-                        WHERE {HERE} AND id = {table}.fact_id OFFSET 0) f"""
+    return f"""LATERAL (SELECT key AS fact_key, source AS entity_id, source_name AS entity, valid_from, valid_to,
+                        retracted FROM echo.fact WHERE {HERE} AND id = {table}.fact_id OFFSET 0) f"""
 
 
 def apply(graph: Generation, entries: Sequence[Entry[Event]]) -> None:
@@ -117,7 +121,7 @@ def _texts(event: RecordWritten) -> tuple[str, ...]:
     return (
         *(node_of(event.entity_type, event.entity_name), slot_of(event.key), event.entity_name, event.key),
         *(slot_of(label.replace("\0", "")) if isinstance(label, str) else "" for label in labels),
-        f"[{event.value},{event.metadata}]",
+        content_of(event),
     )
 
 

@@ -15,7 +15,7 @@ from echo_memory.storage.transaction import Row, integers, strings
 
 
 class Version(NamedTuple):
-    id: str
+    record_id: str
     fact_id: str
     version: int
     entity_type: str
@@ -31,6 +31,8 @@ class Version(NamedTuple):
     node: str
     slot: str
     fact_key: int
+    entity_id: str  # of the entity that its fact is on
+    entity: str
     written_at: Instant
     valid_to: Instant
     flushed_at: Instant | None
@@ -75,7 +77,7 @@ _FLUSHED_AT = f"""CASE WHEN retracted THEN (
 _ENDED = f"""key <> '' AND least(expires_at, {_FLUSHED_AT})
     < least({NOW} - %(age)s, CASE WHEN NOT latest THEN valid_to END)"""
 _COLUMNS = f"""id, fact_id, version, entity_type, entity_name, key, source, confidence, tier, ttl, created_at,
-    expires_at, run, node, slot, fact_key, valid_from, valid_to, {_FLUSHED_AT},
+    expires_at, run, node, slot, fact_key, entity_id, entity, valid_from, valid_to, {_FLUSHED_AT},
     coalesce(expires_at <= least(valid_to, {NOW}), false)"""
 _WHOLE = f"SELECT {_COLUMNS}, octet_length(content), content FROM {_FROM}"
 _PAGE = f"SELECT {_COLUMNS}, {PAGE_CONTENT} FROM {_FROM}"
