@@ -112,3 +112,21 @@ def test_four_servers_on_an_empty_home_keep_every_acknowledged_fact_once():
         written = list(pool.map(work, range(4)))
     with Memory(background=False) as memory:
         assert [sentences(memory, about=f"s{server}")[::-1] for server in range(4)] == written
+
+
+def test_requests_that_were_sent_before_the_input_ended_are_answered(memory, product):
+    def line(method, params, **more):
+        return json.dumps({"jsonrpc": "2.0", "method": method, "params": params | {"_meta": MODERN}} | more)
+
+    lines = [
+        line("tools/call", {"name": "write_episode", "arguments": episode(fact(f"No. {n}"))}, id=n) for n in range(40)
+    ]
+    lines += [line("notifications/cancelled", {"requestId": 39}), "torn"]
+    replies = {
+        reply["id"]: reply
+        for reply in map(json.loads, product.run("serve", stdin="\n".join(lines)).stdout.splitlines())
+    }
+    assert replies.pop(None)["error"]["code"] == -32700
+    assert replies.keys() - {39} == set(range(39))
+    assert {f"No. {n}" for n in replies} <= set(sentences(memory))
+    assert product.run("serve", stdin="").stdout == ""

@@ -1,5 +1,6 @@
 """The command line. Commands import what they need when they run, so that each starts quickly."""
 
+import gc
 import io
 import logging
 import os
@@ -66,3 +67,5 @@ def main() -> None:
     except (EchoMemoryError, OSError) as error:
         complain(f"Error: {error}")
         sys.exit(1)
+    finally:
+        gc.freeze()  # spares the interpreter a last search for garbage

@@ -7,7 +7,7 @@ from typing import Annotated, Any
 
 import typer
 
-from echo_memory.cli.options import Agent, clean_up_when_terminated, open_memory
+from echo_memory.cli.options import Agent, clean_up_when_terminated, importing, open_memory, warm_up_meanwhile
 from echo_memory.errors import InvalidInput
 
 commands = typer.Typer()
@@ -40,7 +40,8 @@ def serve(
         raise typer.BadParameter("over HTTP, each caller's token names its agent", param_hint="--agent")
     if web and not http:
         raise typer.BadParameter("addresses, workers and rates are for HTTP: add --http")
-    from echo_memory.mcp.toolsets import toolset
+    with importing():
+        from echo_memory.mcp.toolsets import toolset
 
     try:
         offered = toolset(tools)
@@ -53,8 +54,6 @@ def serve(
         clean_up_when_terminated()
         serve_http(Options(tools=tools, **web))
         return
-    from echo_memory.mcp.stdio import serve_stdio
-
     # The server ends at once, on Ctrl-C as at the end of input, rather than wait for a thread that is reading or
     # downloading. Every acknowledged write is committed, and whoever next needs the vectors carries on with them.
     memory = open_memory(agent, background=True)
@@ -72,6 +71,10 @@ def serve(
 
     for number in (signal.SIGINT, signal.SIGTERM):
         signal.signal(number, end_by)
+    warm_up_meanwhile(memory)  # begun before the SDK is imported, which takes as long
+    with importing():
+        from echo_memory.mcp.stdio import serve_stdio
+
     serve_stdio(memory, offered)
     log_recalls()
     os._exit(0)

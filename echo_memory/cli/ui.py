@@ -1,14 +1,12 @@
 """The command that shows a memory in the browser."""
 
-import threading
 from contextlib import nullcontext, suppress
 from typing import Annotated
 
 import typer
 
-from echo_memory.cli.options import Agent, Scope, clean_up_when_terminated, open_memory
+from echo_memory.cli.options import Agent, Scope, clean_up_when_terminated, open_memory, warm_up_meanwhile
 from echo_memory.cli.output import say
-from echo_memory.errors import EchoMemoryError
 
 commands = typer.Typer()
 
@@ -30,13 +28,8 @@ def ui(
 
     clean_up_when_terminated()
     with open_memory(agent, background=True) as memory, suppress(KeyboardInterrupt):
-
-        def warm_up() -> None:
-            with suppress(EchoMemoryError):  # the page says what is wrong
-                memory.warm_up()
-
         view = WebView(memory, scope, port, lambda link: say(f"For another browser: {link}"))
-        threading.Thread(target=warm_up, daemon=True).start()
+        warm_up_meanwhile(memory)
         say(f"Your memory is at {view.link}", "The link works once. Ctrl-C stops the view.")
         with opened_in_browser(view.link) if browser else nullcontext():
             view.run()

@@ -35,6 +35,7 @@ TOOLS = tuple(
         operation.arguments,
         _DESCRIPTIONS[name],
         read_only=not operation.writes,
+        removes=name in ("flush", "unlink"),
         values=("value", "body"),
     )
     for name, operation in OPERATIONS.items()

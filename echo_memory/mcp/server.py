@@ -1,23 +1,22 @@
 """The MCP server: each tool call becomes a call of `Memory`, and its result one JSON object."""
 
+import asyncio
 import logging
+import sys
 from collections.abc import Awaitable, Callable, Mapping
-from functools import partial
+from functools import cache, partial
 from importlib.metadata import version
 from typing import Any
 
-import anyio.to_thread
 import mcp_types as types
-import orjson
 from mcp.server.context import ServerRequestContext
 from mcp.server.lowlevel import Server
 
-from echo_memory.arguments import MAX_REQUEST_BYTES, TOO_LARGE, object_in
+from echo_memory.arguments import object_in
 from echo_memory.errors import EchoMemoryError, InvalidInput
 from echo_memory.mcp.schemas import input_schema
 from echo_memory.mcp.tools import ERROR_KIND, Tool
 from echo_memory.mcp.toolsets import Toolset
-from echo_memory.mcp.wire import Refusal
 from echo_memory.memory import Memory
 from echo_memory.replies import to_json
 
@@ -28,15 +27,24 @@ _log = logging.getLogger(__name__)
 
 
 async def _in_thread(_: Context, __: str | None, call: Callable[[], str]) -> str:
-    return await anyio.to_thread.run_sync(call)
+    return await asyncio.to_thread(call)
+
+
+def shorten_turns() -> None:
+    """After each statement a call waits this long for the interpreter, if a thread is computing. It is 5 ms unasked."""
+    sys.setswitchinterval(0.0003)
 
 
 def build_server(memory_for: Callable[[Context], Memory], offered: Toolset, run: Run = _in_thread) -> Server[Any]:
     """`memory_for` says who is making a request, and `run` when and where its call is made."""
     tools = {tool.name: tool for tool in offered.tools}
 
-    async def list_tools(_: Context, __: object) -> types.ListToolsResult:
+    @cache
+    def listing() -> types.ListToolsResult:
         return types.ListToolsResult(tools=[_describe(tool) for tool in tools.values()])
+
+    async def list_tools(_: Context, __: object) -> types.ListToolsResult:
+        return listing()
 
     def call(context: Context, name: str, arguments: Mapping[str, Any]) -> str:
         if name not in tools:
@@ -50,35 +58,34 @@ def build_server(memory_for: Callable[[Context], Memory], offered: Toolset, run:
         try:
             text = await run(context, known, partial(call, context, params.name, params.arguments or {}))
         except EchoMemoryError as error:
-            failure = _failure(str(error), retryable=error.retryable)
-            return failure.model_copy(update={"meta": {ERROR_KIND: type(error).__name__}})
+            return failure(error)
         except Exception as error:
-            _log.exception("%s failed", params.name)
-            return _failure(f"internal error ({type(error).__name__}): the server's log has more", retryable=False)
+            _log.exception("%s failed", known)
+            return failure(EchoMemoryError(f"internal error ({type(error).__name__}): the server's log has more"))
         return types.CallToolResult(content=[types.TextContent(type="text", text=text)])
 
-    return Server(
+    server: Server[Any] = Server(
         "echo-memory",
         version=version("echo-memory-log"),
         instructions=offered.instructions,
         on_list_tools=list_tools,
         on_call_tool=call_tool,
+        # No argument is mirrored in a header. Without this, the SDK lists the tools for each call to find that out.
+        get_tool_input_schema=lambda _: None,
     )
+    server.middleware.clear()  # OpenTelemetry spans, which nothing here exports
+    return server
 
 
-def refusal(refused: Refusal) -> types.JSONRPCResponse | types.JSONRPCError:
-    """The reply to a call that never reached the server. Clients of either protocol era read it."""
-    if refused.request_id is None:
-        error = types.ErrorData(code=types.INVALID_REQUEST, message=refused.error)
-        return types.JSONRPCError(jsonrpc="2.0", id=None, error=error)
-    result = _failure(refused.error, retryable=False).model_dump(by_alias=True, mode="json", exclude_none=True)
-    return types.JSONRPCResponse(jsonrpc="2.0", id=refused.request_id, result=result)
+def failure(error: EchoMemoryError) -> types.CallToolResult:
+    text = to_json({"error": str(error), "retryable": error.retryable})
+    content = types.TextContent(type="text", text=text)
+    return types.CallToolResult(content=[content], is_error=True, _meta={ERROR_KIND: type(error).__name__})
 
 
 def _describe(tool: Tool) -> types.Tool:
-    hints = (
-        types.ToolAnnotations(read_only_hint=True) if tool.read_only else types.ToolAnnotations(destructive_hint=False)
-    )
+    destructive = None if tool.read_only else tool.removes
+    hints = types.ToolAnnotations(read_only_hint=tool.read_only, destructive_hint=destructive, open_world_hint=False)
     return types.Tool(
         name=tool.name, description=tool.description, input_schema=input_schema(tool.arguments), annotations=hints
     )
@@ -89,16 +96,5 @@ def _complete(tool: Tool, arguments: Mapping[str, Any]) -> dict[str, Any]:
     known = tool.arguments.model_fields
     if unknown := [name for name in arguments if name not in known]:
         raise InvalidInput(f"{unknown[0][:60]}: is not an argument of {tool.name}: use {', '.join(known)}")
-    try:
-        size = len(orjson.dumps(arguments))
-    except orjson.JSONEncodeError:  # a number or a nesting that no field accepts, and the field's error says more
-        size = 0
-    if size > MAX_REQUEST_BYTES:
-        raise InvalidInput(TOO_LARGE)
     objects = {name: object_in(arguments[name]) for name in tool.values if name in arguments}
     return dict.fromkeys(known) | dict(arguments) | objects
-
-
-def _failure(message: str, *, retryable: bool) -> types.CallToolResult:
-    text = to_json({"error": message, "retryable": retryable})
-    return types.CallToolResult(content=[types.TextContent(type="text", text=text)], is_error=True)

@@ -1,31 +1,29 @@
-"""Serves one client over standard input and output."""
+"""Serves one client over standard input and output.
 
-import gc
-import logging
+The SDK's own transport reads a line of any length, leaves a broken one unanswered, drops the replies that are due
+when the input ends, and hands each reply to two threads.
+"""
+
+import asyncio
+import os
 import sys
 import threading
-from collections.abc import AsyncIterator
+from contextlib import suppress
 from functools import cache
-from typing import Any, cast
+from typing import BinaryIO
 
-from echo_memory.errors import EchoMemoryError
+import anyio
+import mcp_types as types
+from anyio.abc import ObjectStream
+from mcp.shared.message import ServerMessageMetadata, SessionMessage
+
+from echo_memory.mcp.server import Context, build_server, shorten_turns
 from echo_memory.mcp.toolsets import Toolset
-from echo_memory.mcp.wire import Refusal, read_requests
+from echo_memory.mcp.wire import Refusal, read_messages
 from echo_memory.memory import Memory
-
-_log = logging.getLogger(__name__)
 
 
 def serve_stdio(memory: Memory, offered: Toolset) -> None:
-    # Started before the SDK is imported, which takes as long. The handshake does not wait for it.
-    threading.Thread(target=_warm_up, args=[memory], name="echo-memory warm-up", daemon=True).start()
-
-    import anyio.to_thread
-    from mcp.server.stdio import stdio_server
-    from mcp.shared.message import SessionMessage
-
-    from echo_memory.mcp.server import Context, build_server, refusal
-
     @cache
     def acting_as(client: str) -> Memory:
         return memory.acting_as(agent_id=memory.settings.agent_id or (client if client.strip() else None))
@@ -35,24 +33,65 @@ def serve_stdio(memory: Memory, offered: Toolset) -> None:
         return acting_as(params.client_info.name if params else "")
 
     async def serve() -> None:
-        async def lines() -> AsyncIterator[str]:
-            requests = read_requests(sys.stdin.buffer)
-            while request := await anyio.to_thread.run_sync(next, requests, None, abandon_on_cancel=True):
-                if isinstance(request, Refusal):
-                    await writer.send(SessionMessage(refusal(request)))
-                else:
-                    yield request
+        pipes = _Pipes(sys.stdin.buffer, output)
+        await server.run(pipes, pipes, server.create_initialization_options())
 
-        server = build_server(memory_for, offered)
-        gc.freeze()  # a full collection would otherwise walk all that was imported, in the middle of some query
-        async with stdio_server(stdin=cast(Any, lines())) as (reader, writer):
-            await server.run(reader, writer, server.create_initialization_options())
-
-    anyio.run(serve)
+    server = build_server(memory_for, offered)
+    output = os.fdopen(os.dup(1), "wb")
+    os.dup2(2, 1)  # whatever a library prints stays out of the protocol
+    shorten_turns()
+    anyio.run(serve, backend_options={"use_uvloop": sys.platform != "win32"})
 
 
-def _warm_up(memory: Memory) -> None:
-    try:
-        memory.warm_up()
-    except EchoMemoryError as error:  # each call will meet it again, and tell the client
-        _log.warning("%s", error)
+class _Pipes(ObjectStream[SessionMessage]):
+    """Ends once the input has ended and each request is answered or cancelled."""
+
+    def __init__(self, source: BinaryIO, output: BinaryIO) -> None:
+        self._output = output
+        self._arrived: asyncio.Queue[types.JSONRPCMessage | Refusal | None] = asyncio.Queue()
+        self._due = 0
+        self._settled = asyncio.Event()
+        self._tracked = ServerMessageMetadata(on_request_unanswered=self._settle)
+        loop = asyncio.get_running_loop()
+
+        def read() -> None:
+            try:
+                for message in read_messages(source):
+                    loop.call_soon_threadsafe(self._arrived.put_nowait, message)
+            finally:
+                loop.call_soon_threadsafe(self._arrived.put_nowait, None)
+
+        threading.Thread(target=read, name="echo-memory input", daemon=True).start()
+
+    async def receive(self) -> SessionMessage:
+        while (message := await self._arrived.get()) is not None:
+            if isinstance(message, Refusal):
+                self._write(message.reply)
+            else:
+                self._due += isinstance(message, types.JSONRPCRequest)
+                return SessionMessage(message, self._tracked)
+        self._arrived.put_nowait(None)  # for whoever asks again
+        while self._due:
+            self._settled.clear()
+            await self._settled.wait()
+        raise anyio.EndOfStream
+
+    async def send(self, item: SessionMessage) -> None:
+        self._write(item.message)
+        if isinstance(item.message, types.JSONRPCResponse | types.JSONRPCError):
+            await self._settle()
+
+    async def _settle(self) -> None:
+        self._due -= 1
+        self._settled.set()
+
+    def _write(self, message: types.JSONRPCMessage) -> None:
+        with suppress(BrokenPipeError):  # the client has gone, and its end of the input with it
+            self._output.write(message.model_dump_json(by_alias=True, exclude_unset=True).encode() + b"\n")
+            self._output.flush()
+
+    async def send_eof(self) -> None:
+        """The output ends with the process."""
+
+    async def aclose(self) -> None:
+        """So does the input."""

@@ -36,6 +36,7 @@ class Tool:
     arguments: type[Arguments]
     description: str
     read_only: bool = False
+    removes: bool = False  # it takes things out of recall, so a client may ask its user first
     audits: bool = False  # it reads the log, rather than what memory holds
     values: tuple[str, ...] = ()  # arguments that take any JSON. The schema says object, which may come as its text
 
@@ -79,6 +80,7 @@ TOOLS = (
         ForgetFacts,
         "Retract facts that were never true or are unwanted. History stays. For a fact that has changed, use "
         "write_episode with supersedes.",
+        removes=True,
     ),
     Tool(
         "record_recall_save",

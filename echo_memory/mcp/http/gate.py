@@ -22,8 +22,7 @@ from echo_memory.errors import EchoMemoryError, InvalidInput
 from echo_memory.mcp.http.limits import Lanes, Rates
 from echo_memory.mcp.http.metrics import Metrics
 from echo_memory.mcp.http.options import Options
-from echo_memory.mcp.server import refusal
-from echo_memory.mcp.wire import Refusal, check_request
+from echo_memory.mcp.wire import Refusal, read_message
 from echo_memory.scopes import Caller
 
 USER_PLACES = 3  # taken before the body is read, so this also bounds the memory that one user can fill
@@ -88,6 +87,9 @@ class Gate:
                 await self._authenticating(scope, receive, noting_status)
         except Refused as error:
             await error.response(scope, receive, noting_status)
+        except Refusal as refusal:
+            reply = refusal.reply.model_dump(by_alias=True, mode="json", exclude_unset=True)
+            await JSONResponse(reply, 400 if "error" in reply else 200)(scope, receive, noting_status)
         except ClientDisconnect:
             visit.status = 499
         finally:
@@ -123,10 +125,8 @@ class Gate:
             body = await _body(request)
             visit.large = len(body) > BYTES_A_REQUEST
             self._rates.spend(token_id, len(body) // BYTES_A_REQUEST)
-            if isinstance(checked := check_request(body), Refusal):
-                reply = refusal(checked).model_dump(by_alias=True, mode="json")
-                await JSONResponse(reply)(scope, receive, send)
-                return
+            if request.method == "POST":
+                read_message(body)
             unread: list[Message] = [{"type": "http.request", "body": body}]
 
             async def again() -> Message:

@@ -4,7 +4,6 @@ import gc
 import logging
 import os
 import socket
-import sys
 from contextlib import suppress
 from dataclasses import replace
 from functools import partial
@@ -74,10 +73,10 @@ def _listen(options: Options) -> socket.socket:
 
 def _worker_app(options: Options) -> "Starlette":
     from echo_memory.mcp.http.app import Worker
+    from echo_memory.mcp.server import shorten_turns
 
     log_as_json()
-    # After each statement a call waits this long for the interpreter, if another is computing. The default is 5 ms.
-    sys.setswitchinterval(0.0003)
+    shorten_turns()
     app = Worker(_memory(), options).app()
     gc.freeze()  # keeps all that was imported out of the collections that interrupt calls
     return app
