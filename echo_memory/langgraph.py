@@ -26,6 +26,7 @@ from echo_memory.asynchronous import AsyncMemory
 from echo_memory.errors import InvalidInput
 from echo_memory.memory import Memory
 from echo_memory.records.items import Change
+from echo_memory.records.values import MAX_DEPTH
 
 Test = Callable[[Any], bool]
 
@@ -110,21 +111,23 @@ def _fits(namespace: tuple[str, ...], condition: MatchCondition) -> bool:
     return len(namespace) >= len(path) and all(wanted in ("*", label) for wanted, label in zip(path, part, strict=True))
 
 
-def _fields_test(wanted: Mapping[str, Any]) -> Test:
+def _fields_test(wanted: Mapping[str, Any], depth: int = 0) -> Test:
     if not isinstance(wanted, Mapping):
         raise InvalidInput("filter: should be a mapping of fields to values")
-    tests = {name: _test(each) for name, each in wanted.items()}
+    tests = {name: _test(each, depth + 1) for name, each in wanted.items()}
     return lambda value: isinstance(value, dict) and all(test(value.get(name)) for name, test in tests.items())
 
 
-def _test(wanted: Any) -> Test:
+def _test(wanted: Any, depth: int) -> Test:
+    if depth > MAX_DEPTH:
+        raise InvalidInput(f"filter: is nested deeper than the {MAX_DEPTH} levels that a value can have")
     if isinstance(wanted, Mapping) and any(str(name).startswith("$") for name in wanted):
         tests = [_comparison(name, operand) for name, operand in wanted.items()]
         return lambda value: all(test(value) for test in tests)
     if isinstance(wanted, Mapping):
-        return _fields_test(wanted)
+        return _fields_test(wanted, depth)
     if isinstance(wanted, list | tuple):
-        tests = list(map(_test, wanted))
+        tests = [_test(each, depth + 1) for each in wanted]
         return lambda value: (
             isinstance(value, list) and len(value) == len(tests) and all(map(operator.call, tests, value))
         )

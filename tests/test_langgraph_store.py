@@ -157,6 +157,10 @@ def test_a_bad_put_is_named_and_its_batch_stores_nothing(store):
         store.batch([GetOp(("a.b",), "k")])
     with pytest.raises(InvalidInput, match="not an operator"):
         store.search((), filter={"n": {"$in": [1]}})
+    endless = {}
+    endless["n"] = endless
+    with pytest.raises(InvalidInput, match="32 levels"):
+        store.search((), filter=endless)
     assert store.search(()) == []
 
 

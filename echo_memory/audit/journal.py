@@ -3,7 +3,7 @@
 import heapq
 import re
 from collections import deque
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from itertools import islice
 
@@ -15,8 +15,9 @@ from echo_memory.audit.results import AuditEntry, AuditLog
 from echo_memory.audit.telling import tell
 from echo_memory.audit.wording import MUTATION_TYPES, SHOWN
 from echo_memory.errors import InvalidInput, NotFound
-from echo_memory.events import ActorIntroduced, AliasAdded, EntityCreated, FactRecorded
+from echo_memory.events import ActorIntroduced, AliasAdded, EntityCreated, Event, FactRecorded
 from echo_memory.log import ids, read
+from echo_memory.log.format import Entry
 from echo_memory.log.read import Selection
 from echo_memory.storage.transaction import Transaction
 from echo_memory.text.names import name_key
@@ -29,9 +30,8 @@ def page(logs: Sequence[Log], request: GetAuditLog) -> AuditLog:
 
     after: dict[str, int] = cursors.read(request.cursor, listing) if request.cursor else {}
     filters = Filters.model_construct(since=request.since, fact_id=request.fact_id)
-    wanted = selections(logs, filters, after)
-    streams = [told(log, selection, request.limit + 1) for log, selection in zip(logs, wanted, strict=True)]
-    found = list(islice(_merged(streams), request.limit + 1))
+    merged = _told(logs, selections(logs, filters, after), request.limit + 1, newest=False)
+    found = list(islice(merged, request.limit + 1))
     entries = found[: request.limit]
     after |= {entry.scope or logs[0].scope: entry.position for entry in entries}
     return AuditLog(entries, cursors.write(after, listing(after)) if len(found) > len(entries) else None)
@@ -39,17 +39,20 @@ def page(logs: Sequence[Log], request: GetAuditLog) -> AuditLog:
 
 def entries(logs: Sequence[Log], wanted: Sequence[Selection], last: int | None) -> Iterator[AuditEntry]:
     """All the entries selected or, given `last`, only the newest."""
-    streams = []
-    for log, selection in zip(logs, wanted, strict=True):
-        if last is None:
-            streams.append(told(log, selection))
-        elif newest := log.select(selection, last, newest=True):
-            streams.append(told(log, replace(selection, first=newest[0])))
-    return _merged(streams) if last is None or len(streams) < 2 else iter(deque(_merged(streams), last))
+    merged = _told(logs, wanted, last, newest=last is not None)
+    return merged if last is None or len(logs) < 2 else iter(deque(merged, last))
 
 
-def told(log: Log, wanted: Selection, limit: int | None = None) -> Iterator[AuditEntry]:
-    return log.stream(wanted, lambda tx, batch: tell(batch, Mentions(tx, log.space, batch), log.label), limit)
+def _told(logs: Sequence[Log], wanted: Sequence[Selection], limit: int | None, *, newest: bool) -> Iterator[AuditEntry]:
+    """In the order of time. The limit is on each log's entries."""
+
+    def of(log: Log, selection: Selection) -> Iterator[AuditEntry]:
+        def work(tx: Transaction, batch: list[Entry[Event]]) -> list[AuditEntry]:
+            return tell(batch, Mentions(tx, log.space, batch), log.label)
+
+        return log.stream(selection, work, limit, newest)
+
+    return heapq.merge(*map(of, logs, wanted), key=lambda entry: entry.timestamp)
 
 
 def selections(logs: Sequence[Log], filters: Filters, after: Mapping[str, int]) -> list[Selection]:
@@ -109,7 +112,3 @@ def _entities(log: Log, id_or_name: str) -> list[str]:
     words = re.findall("[a-z0-9]+", key)
     named = [event.entity_id for event in log.sifted(EntityCreated, words) if name_key(event.name) == key]
     return named + [event.entity_id for event in log.sifted(AliasAdded, words) if name_key(event.alias) == key]
-
-
-def _merged(streams: Iterable[Iterator[AuditEntry]]) -> Iterator[AuditEntry]:
-    return heapq.merge(*streams, key=lambda entry: entry.timestamp)

@@ -25,7 +25,7 @@ Point = int | float | str | datetime | None  # a position or a time; None and "n
 
 BATCH = 1_000
 BATCH_BYTES = 4_000_000  # of payloads, since a record's may be a megabyte
-_SELECTED = 20 * BATCH  # selecting by id reads every match, so it is not done again for each batch
+_SELECTED = 20 * BATCH  # positions at once
 _NUMBER = re.compile(r"[-+#]?\d+(\.\d+)?(e[-+]?\d+)?")  # `log` prints a position as #12
 _UNIX_SECONDS = 10**9  # a number from here on is a time after 2001, and not a position
 
@@ -45,15 +45,18 @@ class Log:
     def label(self) -> str | None:
         return self.scope if self.among_others else None
 
-    def stream(self, wanted: Selection, work: Work[T], limit: int | None = None) -> Iterator[T]:
-        """What `work` makes of some events, a batch at a time.
+    def stream(self, wanted: Selection, work: Work[T], limit: int | None = None, newest: bool = False) -> Iterator[T]:
+        """What `work` makes of some events, or of the first or the newest of them, a batch at a time.
 
         Events never change, so each batch is a transaction of its own, and a slow reader holds nothing open.
         """
         rest = replace(wanted, last=min(wanted.last, self.head))
-        while positions := self.select(rest, limit or _SELECTED):
+        paged = limit is None and wanted.ids is None  # selecting by id reads every match, so that is done once
+        while True:
+            select = partial(read.select, space=self.space, wanted=rest, limit=_SELECTED if paged else limit)
+            positions = self.database.read(partial(select, newest=newest))
             yield from self._in_batches(positions, work)
-            if limit or len(positions) < _SELECTED:
+            if not paged or len(positions) < _SELECTED:
                 return
             rest = replace(rest, first=positions[-1] + 1)
 
@@ -64,9 +67,6 @@ class Log:
         """The events of a type, less most of those whose text lacks one of some lower-case ASCII words."""
         positions = self.database.read(lambda tx: read.maybe_containing(tx, self.space, kind, words))
         return self._in_batches(positions, _events)
-
-    def select(self, wanted: Selection, limit: int, *, newest: bool = False) -> list[int]:
-        return self.database.read(lambda tx: read.select(tx, self.space, wanted, limit, newest=newest))
 
     def until(self, point: Point, argument: str) -> "Log":
         """This log as it was at a point."""

@@ -113,11 +113,12 @@ def pre_flight(tenant: Tenant, request: requests.PreFlight) -> Context:
 
     def answer(graph: Generation) -> Context:
         found = [records.newest_of_agent(graph, kind, slug, RUN_RECORDS) for kind in ("agent_metadata", "agent_result")]
-        merged = sorted(found[0] + found[1], key=lambda version: -version.fact_key)
-        runs = list(dict.fromkeys(version.run for version in merged if version.run))[:most]
-        loose = [[version.record_id for version in each if not version.run][:most] for each in found]
-        wanted = [version for version in merged if version.run in runs or version.record_id in loose[0] + loose[1]]
-        fitting = presenting.fitting(graph, wanted, records.of_facts)
+        merged = sorted(found[0] + found[1], reverse=True)
+        runs = list(dict.fromkeys(result.run for result in merged if result.run))[:most]
+        loose = [[result for result in each if not result.run][:most] for each in found]
+        wanted = [result.fact_id for result in merged if result.run in runs or any(result in each for each in loose)]
+        versions = records.of_facts(graph, wanted, whole=False)
+        fitting = presenting.fitting(graph, [versions[fact_id] for fact_id in wanted], records.of_facts)
         shown = [presenting.record(version, tenant.id) for version in fitting]
         cut = any(len(each) == RUN_RECORDS and each[-1].run in runs for each in found)
         return Context(

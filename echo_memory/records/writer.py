@@ -21,7 +21,7 @@ from echo_memory.events import (
 from echo_memory.instants import FOREVER, SECOND, Instant
 from echo_memory.log import ids
 from echo_memory.projections.graph import entities, links, records
-from echo_memory.projections.graph.keyed import node_of
+from echo_memory.projections.graph.keyed import SESSION, node_of
 from echo_memory.projections.graph.records import Version
 from echo_memory.records import values
 from echo_memory.records.policy import DEFAULT_TIERS, LIFETIMES, META_TYPES
@@ -33,7 +33,6 @@ from echo_memory.writing.sources import ENTITY_TYPES
 
 MAX_REFERENCES = 500
 REFERENCES = "references"
-SESSION = "records"
 
 
 class End(NamedTuple):

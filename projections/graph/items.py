@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from echo_memory.projections.generations import Generation
-from echo_memory.projections.graph.keyed import HERE, INDEXED_CHARACTERS, own_fact
+from echo_memory.projections.graph.keyed import HERE, INDEXED_CHARACTERS, SESSION, own_fact
 from echo_memory.projections.graph.records import LIVE
 from echo_memory.projections.graph.views import View
 from echo_memory.storage.transaction import Row, integers
@@ -53,7 +53,7 @@ class ItemView(View):
     def shown(self) -> str:
         if self.among is not None:
             return f"({super().shown} AND (f.key IN (SELECT unnest(%(among)s::bigint[]))) IS TRUE)"
-        return f"""({super().shown} AND (
+        return f"""({super().shown} AND f.session_id = '{SESSION}' AND (
             SELECT entity_type = '{TYPE}' AND {_BELOW} FROM echo.record WHERE {HERE} AND fact_id = f.id))"""
 
     @cached_property

@@ -20,6 +20,7 @@ from echo_memory.projections.generations import Generation
 from echo_memory.storage.transaction import strings
 
 TABLES = ("record", "link")
+SESSION = "records"  # of every fact that is a version or a link
 
 HERE = "space = %(space)s AND generation = %(generation)s"
 # A page of rows comes with their sizes, and with only those contents that are small.

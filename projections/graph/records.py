@@ -9,7 +9,7 @@ from echo_memory.events import Source, Tier
 from echo_memory.instants import FOREVER, Instant
 from echo_memory.log.read import NOW
 from echo_memory.projections.generations import Generation
-from echo_memory.projections.graph.keyed import HERE, PAGE_CONTENT, node_of, own_fact, slot_of
+from echo_memory.projections.graph.keyed import HERE, PAGE_CONTENT, SESSION, node_of, own_fact, slot_of
 from echo_memory.projections.graph.views import View
 from echo_memory.storage.transaction import Row, integers, strings
 
@@ -27,7 +27,6 @@ class Version(NamedTuple):
     ttl: int | None
     created_at: Instant
     expires_at: Instant | None
-    run: str
     node: str
     slot: str
     fact_key: int
@@ -67,6 +66,14 @@ class Holder(NamedTuple):
     updated_at: Instant
 
 
+class Result(NamedTuple):
+    """A live record of an agent's, and the run that left it."""
+
+    position: int
+    fact_id: str
+    run: str
+
+
 _FROM = f"echo.record r, {own_fact('r')} WHERE {HERE}"
 LIVE = f"latest AND live_until > (SELECT {NOW})"  # as a subquery, the time is worked out once and not for each row
 _IN_SPAN = "node >= %(first)s AND node <= %(last)s"
@@ -74,10 +81,11 @@ _IN_SPAN = "node >= %(first)s AND node <= %(last)s"
 _FLUSHED_AT = f"""CASE WHEN retracted THEN (
     SELECT max(held_until) FROM echo.fact_version v WHERE {HERE} AND fact = fact_key AND NOT v.retracted) END"""
 # A version that was replaced before it could end is part of a living record's history, and stays.
-_ENDED = f"""key <> '' AND least(expires_at, {_FLUSHED_AT})
+# The first test needs no fact, and rules out every live record.
+_ENDED = f"""live_until < (SELECT {NOW} - %(age)s) AND key <> '' AND least(expires_at, {_FLUSHED_AT})
     < least({NOW} - %(age)s, CASE WHEN NOT latest THEN valid_to END)"""
 _COLUMNS = f"""id, fact_id, version, entity_type, entity_name, key, source, confidence, tier, ttl, created_at,
-    expires_at, run, node, slot, fact_key, entity_id, entity, valid_from, valid_to, {_FLUSHED_AT},
+    expires_at, node, slot, fact_key, entity_id, entity, valid_from, valid_to, {_FLUSHED_AT},
     coalesce(expires_at <= least(valid_to, {NOW}), false)"""
 _WHOLE = f"SELECT {_COLUMNS}, octet_length(content), content FROM {_FROM}"
 _PAGE = f"SELECT {_COLUMNS}, {PAGE_CONTENT} FROM {_FROM}"
@@ -99,8 +107,9 @@ def numbered(graph: Generation, record_id: str, number: int) -> Version | None:
     return next(iter(_versions(graph.rows(statement, id=record_id, number=number))), None)
 
 
-def of_facts(graph: Generation, fact_ids: Collection[str]) -> dict[str, Version]:
-    rows = graph.rows(f"{_WHOLE} AND fact_id = ANY(%(ids)s::text[]) AND key <> ''", ids=strings(fact_ids))
+def of_facts(graph: Generation, fact_ids: Collection[str], *, whole: bool = True) -> dict[str, Version]:
+    statement = f"{_WHOLE if whole else _PAGE} AND fact_id = ANY(%(ids)s::text[]) AND key <> ''"
+    rows = graph.rows(statement, ids=strings(fact_ids))
     return {version.fact_id: version for version in _versions(rows)}
 
 
@@ -166,14 +175,14 @@ def matching(graph: Generation, span: Span, key: str | None) -> list[tuple[str, 
     )
 
 
-def newest_of_agent(graph: Generation, entity_type: str, name: str, limit: int) -> list[Version]:
+def newest_of_agent(graph: Generation, entity_type: str, name: str, limit: int) -> list[Result]:
     rows = graph.rows(
-        f"""{_PAGE} AND node = %(node)s AND entity_type IN ('agent_result', 'agent_metadata') AND {LIVE}
-            ORDER BY position DESC LIMIT %(limit)s""",
+        f"""SELECT position, fact_id, run FROM echo.record WHERE {HERE} AND node = %(node)s AND {LIVE}
+            AND entity_type IN ('agent_result', 'agent_metadata') ORDER BY position DESC LIMIT %(limit)s""",
         node=node_of(entity_type, name),
         limit=limit,
     )
-    return _versions(rows)
+    return list(map(Result._make, rows))
 
 
 def ended(graph: Generation, age: int, after: str, limit: int) -> list[str]:
@@ -219,7 +228,7 @@ class RecordView(View):
     @cached_property
     def shown(self) -> str:
         # The filters are outside the look-up, so that no other index can be chosen for it.
-        return f"""({super().shown} AND (
+        return f"""({super().shown} AND f.session_id = '{SESSION}' AND (
             SELECT entity_type = coalesce(%(entity_type)s, entity_type) AND category = coalesce(%(category)s, category)
             FROM echo.record WHERE {HERE} AND fact_id = f.id))"""
 
