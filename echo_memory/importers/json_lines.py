@@ -17,6 +17,7 @@ from echo_memory.text.json_spans import next_token, spans
 from echo_memory.writing.imports import Line, Problem
 
 MAX_DOCUMENT = 256 * 2**20
+MAX_NESTING = 100
 
 _GZIP = b"\x1f\x8b"
 _DAMAGE = (EOFError, zlib.error, gzip.BadGzipFile)
@@ -94,7 +95,14 @@ def _parse(number: int, line: str) -> Iterator[Line | Problem]:
     except orjson.JSONDecodeError as error:
         yield Problem(number, f"the line is not a whole JSON value ({error.msg}, column {error.colno})")
     else:
-        yield from (_item(number, item) for _, item in _items(line, next_token(line, 0), value))
+        yield from (_item(number, item) for item in _within(value))
+
+
+def _within(value: Any) -> list[Any]:
+    """The items of a list or an export, or else the value itself."""
+    if isinstance(value, dict) and is_export(value):
+        return [item for name, part in value.items() if name in LISTS and isinstance(part, list) for item in part]
+    return value if isinstance(value, list) else [value]
 
 
 def _document(text: str, number: int) -> Iterator[Line | Problem]:
@@ -106,20 +114,21 @@ def _document(text: str, number: int) -> Iterator[Line | Problem]:
     while start < len(text):
         try:
             value, end = json.JSONDecoder().raw_decode(text, start)
+            items = list(_items(text, start, value))
         except (ValueError, RecursionError) as error:
             begun = first + text.count("\n", 0, start)
             line = first + getattr(error, "lineno", 1) - 1
             cause = getattr(error, "msg", error)
             yield Problem(line, f"the JSON document is broken, so nothing from line {begun} on was stored ({cause})")
             return
-        for at, item in _items(text, start, value):
+        for at, item in items:
             number, counted = number + text.count("\n", counted, at), at
             yield _item(number, item)
         start = next_token(text, end)
 
 
 def _items(text: str, start: int, value: Any) -> Iterator[tuple[int, Any]]:
-    """The items of a list or an export, or else the value itself, each with its offset."""
+    """As `_within`, with the offset of each."""
     if isinstance(value, list):
         yield from ((item.start, item.value) for item in spans(text, start))
     elif isinstance(value, dict) and is_export(value):
@@ -131,4 +140,11 @@ def _items(text: str, start: int, value: Any) -> Iterator[tuple[int, Any]]:
 
 
 def _item(number: int, value: Any) -> Line | Problem:
-    return Line(number, value) if isinstance(value, dict) else Problem(number, "this is not a JSON object")
+    if not isinstance(value, dict):
+        return Problem(number, "this is not a JSON object")
+    level: list[Any] = [value]
+    for _ in range(MAX_NESTING):
+        inner = chain.from_iterable(each.values() if isinstance(each, dict) else each for each in level)
+        if not (level := [each for each in inner if isinstance(each, dict | list)]):
+            return Line(number, value)
+    return Problem(number, f"the object is nested deeper than the limit of {MAX_NESTING} levels: flatten it")

@@ -80,11 +80,11 @@ def notes_in(text: str, name: str) -> list[Note]:
     """`name` is the topic of whatever stands under no heading."""
     body = _BLANK_LINES.sub("", text.replace("\xa0", " "), count=1)  # front matter counts only at the very start
     skipped = text.count("\n") - body.count("\n")
-    environment: dict[str, dict[str, dict[str, str]]] = {}
+    environment: dict[str, Any] = {}
     tokens = _tokens(_OPENING_RULE.sub("***", body), environment)
     if any(token.level >= MAX_NESTING - 1 for token in tokens):  # the parser leaves out what lies deeper
         raise InvalidInput("its lists or quotations are nested too deeply: flatten them")
-    blocks = [block for block in SyntaxTreeNode(tokens).children if not _says_nothing(block)]
+    blocks = list(filter(_says_something, SyntaxTreeNode(tokens).children))
     notes: list[Note] = []
     headings: dict[str, str] = {}  # by tag
 
@@ -111,8 +111,9 @@ def notes_in(text: str, name: str) -> list[Note]:
                     add(_line(heading), (), title)
                 headings[heading.tag] = _short(title)
     headings = {}
-    for label, link in environment.get("references", {}).items():
-        add(int(link["map"][0]) + 1, (), f"[{label.lower()}]: {link['href']} {link['title']}")
+    links = [link | {"label": label} for label, link in environment.get("references", {}).items()]
+    for link in links + environment.get("duplicate_refs", []):
+        add(link["map"][0] + 1, (), f"[{link['label'].lower()}]: {link['href']} {link['title']}")
     return notes
 
 
@@ -134,8 +135,18 @@ def _fields(front_matter: str) -> dict[str, str]:
     return {name: " ".join(value.split()).strip("\"'") for name, value in _FIELD.findall(front_matter)}
 
 
-def _says_nothing(block: SyntaxTreeNode) -> bool:
-    return block.type == "hr" or (block.type == "html_block" and not _uncommented(block).strip())
+def _says_something(block: SyntaxTreeNode) -> bool:
+    """A heading or a label with only a rule, a comment or an empty list under it must be a note by itself."""
+    if block.type == "html_block":
+        return bool(_uncommented(block).strip())
+    if block.token:
+        return bool(_code(block).strip())
+    return any(map(_says_something, block.children))
+
+
+def _code(block: SyntaxTreeNode) -> str:
+    """With what follows the opening fence, unless that is one word, which names the language."""
+    return f"{block.info.strip()}\n{block.content}" if len(block.info.split()) > 1 else block.content
 
 
 def _uncommented(block: SyntaxTreeNode) -> str:
@@ -171,14 +182,14 @@ def _items(blocks: Sequence[SyntaxTreeNode], outer: tuple[str, ...]) -> Iterator
                     continue
             yield _line(block), own, text
         elif block.type in ("fence", "code_block"):
-            yield _line(block), own, block.content
+            yield _line(block), own, _code(block)
         elif block.type == "html_block":
             yield _line(block), own, _uncommented(block)
         elif block.type == "table":
             header, *rows = [row for part in block.children for row in part.children]
             yield from ((_line(row), own, _row(header, row)) for row in rows or [header])
         elif block.type != "front_matter":
-            yield from _items(block.children, own)
+            yield from _items(list(filter(_says_something, block.children)), own)
 
 
 def _text(block: SyntaxTreeNode) -> str:

@@ -6,7 +6,9 @@ from datetime import UTC, datetime
 import pytest
 
 from echo_memory import NotFound
+from echo_memory.importers import json_lines
 from echo_memory.importers.json_lines import read_lines
+from echo_memory.importers.shapes import recognised
 from tests.support import sentences
 
 ENTITY = {"type": "entity", "name": "Jo", "entityType": "person", "observations": ["Likes tea", " ", "Lives in Oslo"]}
@@ -109,3 +111,18 @@ def test_mem0s_metadata_and_categories_stay_with_the_memory(memory, imports):
     imports("a.json", json.dumps([{"memory": "Is vegan", "metadata": metadata, "categories": ["food"]}]))
     expected = 'Is vegan (cuisine: thai; stars: 0; api_key: [redacted:secret]; categories: ["food"])'
     assert sentences(memory, "thai") == [expected]
+
+
+@pytest.mark.parametrize("depth", [101, 900, 1_000, 100_000])
+@pytest.mark.parametrize("form", ["{}\n", "[{}]\n", "[\n{}]"])
+def test_deep_nesting_is_refused_by_its_line(form, depth):
+    text = form.format('{"memory": "a", "metadata": ' + "[" * depth + "]" * depth + "}")
+    (problem,) = recognised(read_lines(io.BufferedReader(io.BytesIO(text.encode()))))
+    assert "depth" in problem.error or "deeper" in problem.error
+
+
+def test_a_line_or_document_past_its_limit_is_refused_by_name(imports, monkeypatch):
+    monkeypatch.setattr(json_lines, "MAX_DOCUMENT", 100)
+    assert "256 MB" in imports("a.json", json.dumps(MEMORIES, indent=1)).problems[0].error
+    done = imports("a.gz", gzip.compress(b"x" * 2**24 + b"\n" + json.dumps(MEMORIES[0]).encode(), 1))
+    assert (done.facts, "8 MB" in done.problems[0].error) == (1, True)
