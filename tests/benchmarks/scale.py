@@ -4,6 +4,9 @@
 
 Each size is a space of its own in one database, beside one with nothing on top and a thousand small ones. All are
 asked through MCP, in turns, so that noise falls on them alike. What the home already holds is not imported again.
+
+Each stage restarts PostgreSQL, with its files in the operating system's cache. Then come 300 questions from another
+set, timed as "after a start", and only then the measured ones. No question is asked twice in a stage.
 """
 
 import argparse
@@ -11,7 +14,9 @@ import asyncio
 import contextlib
 import itertools
 import json
+import os
 import re
+import shutil
 import statistics
 import subprocess
 import sys
@@ -101,6 +106,10 @@ def calls(data, stores):
     named = Counter(end for e in history(data, 10_000) for f in e["facts"] for end in (f["source"], f["target"]))
     hubs = [name for name, _ in named.most_common(10)]
     asked = [f"Whom did {hub} {topic}?" for topic in TOPICS for hub in hubs]
+    for question in read_stores(data / "dialogue")[1].questions[:50] + read_stores(data / "multihop")[0].questions[:49]:
+        yield "after a start", "query_memory", {"query": question.query}, None
+    for one in itertools.islice(history(data, 100_000), 0, 2_010, 10):
+        yield "after a start", "query_memory", {"query": one["facts"][0]["fact"]}, None
     for name, store in zip(SETS, stores, strict=True):
         yield from ((name, "query_memory", {"query": question.query}, question) for question in store.questions)
     for query, (one, other) in zip(asked, itertools.permutations(hubs, 2), strict=False):
@@ -151,6 +160,14 @@ async def measure(home, costs, planned, small_spaces):
     return results
 
 
+def restart(home):
+    run(home, "operator", "stop")
+    for path in (home / "postgres/data/base").rglob("*"):
+        if path.is_file():
+            with path.open("rb") as file, open(os.devnull, "wb") as nowhere:
+                shutil.copyfileobj(file, nowhere)
+
+
 def show(title, results):
     print(f"\n| {title} | " + " | ".join(map(str, results)) + " |\n|" + "---|" * (len(results) + 1))
     for figure in dict.fromkeys(name for each in results.values() for name in each if name != "halfway"):
@@ -177,6 +194,7 @@ def main():
                     seconds, peak = run(args.home, "operator", "consolidate", "--now", int(time.time()) + 365 * 86_400)
                     added = (database_bytes(memory) - before) // sum(args.sizes)
                     print(f"\nConsolidating all took {seconds:.0f} s and {peak} MB, and added {added} bytes a fact.")
+                restart(args.home)
                 measured = asyncio.run(measure(args.home, costs, list(calls(args.data, stores)), args.small_spaces))
                 report[stage] = {size: costs.get(size, {}) | each for size, each in measured.items()}
                 show(stage, report[stage])
