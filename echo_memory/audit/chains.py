@@ -2,7 +2,9 @@
 
 from collections import Counter
 from collections.abc import Collection, Iterable, Iterator, Mapping
+from contextlib import suppress
 from dataclasses import dataclass
+from typing import Any
 
 import orjson
 
@@ -95,10 +97,7 @@ class Chain:
     def misattached(self, listed: str | None) -> list[Problem]:
         """Whether the list of spaces gives this one to another organisation than its log does."""
         record = self._attachment
-        if (
-            not self.sound_so_far
-            or (orjson.loads(record.body).get("org") if record and record.body else None) == listed
-        ):
+        if not self.sound_so_far or (_text(record).get("org") if record else None) == listed:
             return []
         cause = "the list of spaces does not attach this space to the organisation that its log does"
         return [Problem(cause, self.space, record.position if record else 1)]
@@ -168,10 +167,18 @@ class Chain:
             self.note(1, "the list of spaces does not name this space as its first event does")
 
 
+def _text(record: Record) -> dict[str, Any]:
+    """Whoever can write to the database can hash anything into the log."""
+    with suppress(ValueError):
+        if isinstance(text := orjson.loads(record.body or b"{}"), dict):
+            return text
+    return {}
+
+
 def _opens(first: Record, name: SpaceName) -> bool:
     """No erasure takes these names, so a forged one cannot hide that a space was given to someone else."""
     try:
-        opened = SpaceOpened(**orjson.loads(first.structure), **orjson.loads(first.body or b"{}"))
+        opened = SpaceOpened(**orjson.loads(first.structure), **_text(first))
     except (ValueError, TypeError):
         return False
     return SpaceName(opened.kind, opened.owner, opened.agent, opened.org) == name

@@ -20,9 +20,12 @@ from echo_memory.log.survey import Tip
 
 FORMAT = "echo-memory-archive"
 VERSION = 1
-MAX_LINE_BYTES = 256_000_000
-_MAX_HEADER_BYTES = 1_000
+# A small compressed file can hold gigabytes, and parsing a line can take thirty times its size.
+MAX_LINE_BYTES = 32_000_000  # a record with the largest value and metadata, all of it escaped, takes a quarter
+_MAX_LISTING_BYTES = 20_000
+_MAX_BLANK_LINES = 100  # in a row
 _LAST_INSTANT = 253_402_300_799_999_999  # the end of the year 9999
+_ENVELOPE = [int, int, str, int, str, int, list, str]  # exactly: `true` would be stored as 1, and lose its hash
 _GZIP = b"\x1f\x8b"
 _LEVEL = 1  # most of an archive is hashes, on which more effort is lost
 
@@ -57,7 +60,7 @@ class Writer:
     def _line(self, value: object) -> None:
         line = orjson.dumps(value, option=orjson.OPT_APPEND_NEWLINE)
         if len(line) > MAX_LINE_BYTES:
-            raise InvalidInput("an event is larger than an archive's limit of 256 MB: back up with pg_dump")
+            raise InvalidInput("an event is larger than an archive's limit of 32 MB: back up with pg_dump")
         self._digest.update(line)
         self._stream.write(line)
 
@@ -77,16 +80,20 @@ class Reader:
         self._stream, self._path, self._digest, self._number = stream, path, sha256(), 0
         self.listings: list[Listing] = []
         for _ in range(self._header()):
-            self.listings.append(self._listing(self._value()))
+            self.listings.append(self._listing(self._value(_MAX_LISTING_BYTES)))
         self._ahead: Any = None
 
     def records(self, space: int) -> Iterator[Record]:
+        last = 0
         while True:
             value = self._ahead = self._ahead or self._value()
             if type(value) is not list or value[:1] != [space]:
                 return
-            self._ahead = None
-            yield self._record(value)
+            self._ahead, record = None, self._record(value)
+            if record.position <= last:
+                raise self._damaged("an event is repeated, or out of order")
+            last = record.position
+            yield record
 
     def finish(self) -> None:
         if (self._ahead or self._value()) != {"sha256": self._digest.hexdigest()}:
@@ -96,7 +103,7 @@ class Reader:
 
     def _header(self) -> int:
         try:
-            header = orjson.loads(line := self._line(_MAX_HEADER_BYTES))
+            header = orjson.loads(line := self._line(_MAX_LISTING_BYTES))
         except orjson.JSONDecodeError:
             header = None
         match header:
@@ -125,11 +132,13 @@ class Reader:
         raise self._damaged("the next space should be listed here")
 
     def _record(self, value: list[Any]) -> Record:
-        match value:
-            case [int(), int(), str(), int(version), str(), int(time), list(), str(), commitment, str(digest), salt,
-                  str() | None as body] if 0 <= version < 2**15 and 0 <= time <= _LAST_INSTANT:  # fmt: skip
-                binary = self._bytes(commitment), self._bytes(digest), self._bytes(salt)
-                return Record._make((*value[:8], *binary, None if body is None else body.encode()))
+        if list(map(type, value[:8])) == _ENVELOPE and all(type(each) is str for each in value[6]):
+            match value[3], value[5], *value[8:]:
+                case version, time, commitment, str(digest), salt, (str() | None) as body if (
+                    0 <= version < 2**15 and 0 <= time <= _LAST_INSTANT
+                ):
+                    binary = self._bytes(commitment), self._bytes(digest), self._bytes(salt)
+                    return Record._make((*value[:8], *binary, None if body is None else body.encode()))
         raise self._damaged("this is not an event")
 
     def _bytes(self, digits: Any) -> bytes | None:
@@ -138,8 +147,8 @@ class Reader:
         except (ValueError, TypeError):
             raise self._damaged("a hash or salt is not hexadecimal") from None
 
-    def _value(self) -> Any:
-        if not (line := self._line(MAX_LINE_BYTES)):
+    def _value(self, limit: int = MAX_LINE_BYTES) -> Any:
+        if not (line := self._line(limit)):
             raise self._damaged("the file is cut short")
         try:
             value = orjson.loads(line)
@@ -154,13 +163,15 @@ class Reader:
     def _line(self, limit: int) -> bytes:
         """The next line that is not blank, without what an editor or a transfer may have put around it."""
         try:
-            while line := self._stream.readline(limit):
+            for _ in range(_MAX_BLANK_LINES + 1):
+                if not (line := self._stream.readline(limit)):
+                    return b""
                 self._number += 1
                 if line := line.removeprefix(BOM_UTF8).strip():
                     return line
         except (EOFError, zlib.error, gzip.BadGzipFile) as error:
             raise self._damaged(f"the compressed file is cut short or corrupt ({error})") from None
-        return b""
+        raise self._damaged(f"more than {_MAX_BLANK_LINES} lines in a row are blank")
 
     def _damaged(self, cause: str) -> Damaged:
         return Damaged(f"{self._path} is damaged at line {max(self._number, 1)}: {cause}")

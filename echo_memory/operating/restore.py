@@ -75,19 +75,20 @@ class _Addition:
     def take(self, records: Iterator[Record]) -> None:
         for batch in append.batches(self._lacking(records)):
             try:
-                entries = [decode(record) for record in batch]
-                append.store(self._tx, self._heads[batch[0].space], batch)
+                self._store_batch(batch)
             except (ValueError, TypeError, psycopg.DataError) as error:
                 where = f"space {batch[0].space}, at or after position {batch[0].position}"
                 raise Damaged(f"{where}: an event is not as its type requires") from error
-            self.restored.events += len(batch)
-            for entry in entries:
-                if isinstance(entry.event, PayloadsErased):
-                    self._erase(cast(Entry[PayloadsErased], entry))
-                elif isinstance(entry.event, SpaceAttached) and not spaces.attach(
-                    self._tx, entry.space, entry.event.org
-                ):
-                    raise _diverging(f"{entry.event.org} has another memory under the name of space {entry.space}")
+
+    def _store_batch(self, batch: Sequence[Record]) -> None:
+        entries = [decode(record) for record in batch]
+        append.store(self._tx, self._heads[batch[0].space], batch)
+        self.restored.events += len(batch)
+        for entry in entries:
+            if isinstance(entry.event, PayloadsErased):
+                self._erase(cast(Entry[PayloadsErased], entry))
+            elif isinstance(entry.event, SpaceAttached) and not spaces.attach(self._tx, entry.space, entry.event.org):
+                raise _diverging(f"{entry.event.org} has another memory under the name of space {entry.space}")
 
     def _erase(self, entry: Entry[PayloadsErased]) -> None:
         self.restored.erased_payloads += delete_payloads(self._tx, entry.space, entry.event.positions)

@@ -2,9 +2,11 @@ import json
 from contextlib import contextmanager
 
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 
 from echo_memory import Memory
-from echo_memory.audit import checkpoints
+from echo_memory.audit import chains, checkpoints
 from echo_memory.audit.verification import verify_database
 from echo_memory.errors import Damaged, InvalidInput
 from echo_memory.log import survey
@@ -218,3 +220,14 @@ def test_the_commands_exit_with_1_on_damage(filled, owner, product, tmp_path):
     assert "intact" in product.run("verify", "--checkpoint", tmp_path / "seen").stdout
     owner.execute(PAYLOAD.format("body = '{}'"))
     assert "position 6: the payload does not match" in product.run("verify", status=1).stdout
+
+
+@given(st.sets(st.integers(1, 20_000)), st.sets(st.integers(1, 20_000)))
+def test_the_bitmap_of_payloads_is_a_set(erased, lost):
+    missing, listed = chains._Positions(), chains._Positions()
+    for position in erased | lost:
+        missing.add(position)
+    for position in erased:
+        listed.add(position)
+    assert {position for position in erased | lost | {4096} if position in listed} == erased
+    assert (len(listed), missing.first_outside(listed)) == (len(erased), min(lost - erased, default=None))
