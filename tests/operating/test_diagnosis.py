@@ -1,5 +1,7 @@
 """`status` and `doctor`."""
 
+from unittest import mock
+
 import psycopg
 import pytest
 from psycopg.conninfo import conninfo_to_dict, make_conninfo
@@ -37,6 +39,16 @@ def test_status_shows_the_lag_of_every_space_and_no_password(memory, product, da
     lags = {each["name"]: each["lag"] for each in status["spaces"][0]["projections"]}
     assert (lags["graph"], lags["vectors"]) == (0, 4)
     assert len(memory.operator.status("all").spaces) == 1
+
+
+def test_status_takes_no_more_statements_for_more_spaces(memory):
+    execute, counts = psycopg.Cursor.execute, []
+    for user in "abc":
+        write(memory.acting_as(user_id=user), fact("Billing uses Stripe"))
+        with mock.patch.object(psycopg.Cursor, "execute", autospec=True, side_effect=execute) as spy:
+            assert memory.operator.status().spaces[-1].position == 4
+        counts.append(spy.call_count)
+    assert len(set(counts)) == 1
 
 
 def problems(memory):
