@@ -164,7 +164,7 @@ def restart(home):
     run(home, "operator", "stop")
     for path in (home / "postgres/data/base").rglob("*"):
         if path.is_file():
-            with path.open("rb") as file, open(os.devnull, "wb") as nowhere:
+            with path.open("rb") as file, Path(os.devnull).open("wb") as nowhere:
                 shutil.copyfileobj(file, nowhere)
 
 
