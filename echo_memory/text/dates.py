@@ -1,12 +1,10 @@
-"""Times as arguments and in replies, and the periods that a query names. All of it is in UTC."""
+"""Times as arguments and in replies, all in UTC."""
 
 import re
 from contextlib import suppress
 from datetime import UTC, datetime, timedelta
 
-from echo_memory.text.periods import MONTH, WEEKDAY, month_and_day, month_number, periods
-
-__all__ = ["format_time", "parse_time", "periods"]
+from echo_memory.text.periods import MONTH, WEEKDAY, month_and_day, month_number
 
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 _MAX_SECONDS = 1e11  # as seconds the year 5138, as milliseconds 1973

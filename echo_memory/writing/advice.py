@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Collection, Sequence
-from functools import lru_cache
+from functools import lru_cache, partial
 from itertools import chain, zip_longest
 
 from echo_memory.projections.generations import Generation
@@ -46,21 +46,30 @@ def rivals(graph: Generation, unmarked: Sequence[tuple[Fact, Slot]], spared: Col
     if not unmarked:
         return []
     edges = {(source, slot.relation_hash, fact.target) for fact, slot in unmarked for source in slot.sources}
-    by_slot = defaultdict(list)
-    for old in facts.newest_in(graph, edges, _CONSIDERED):
+    by_slot: dict[tuple[str, int], list[Fact]] = defaultdict(list)
+    by_edge: dict[tuple[str, int, str], list[Fact]] = defaultdict(list)
+    for old in sorted(facts.newest_in(graph, edges, _CONSIDERED), reverse=True):
         if old.id not in spared:
-            by_slot[old.source, facts.relation_hash(old.relation)].append((old, _words(old.sentence)))
+            relation = facts.relation_hash(old.relation)
+            by_slot[old.source, relation].append(old)
+            by_edge[old.source, relation, old.target].append(old)
     found = []
     for fact, slot in unmarked:
-        words = _words(fact.sentence)
-        ranked = sorted(
-            (len(words & theirs) / (len(words | theirs) or 1) + (old.target == fact.target), old.key, old)
+        # Not all that was read for the call, which on a hub would have every fact compared with every other's rivals.
+        near = {
+            old.key: old
             for source in slot.sources
-            for old, theirs in by_slot[source, slot.relation_hash]
+            for old in by_slot[source, slot.relation_hash][:_CONSIDERED]
+            + by_edge[source, slot.relation_hash, fact.target]
             if old.dated_at is None or old.dated_at <= fact.stated_at
-        )
-        found.append([old for _, _, old in reversed(ranked)])
+        }
+        found.append(sorted(near.values(), key=partial(_likeness, fact), reverse=True))
     return found
+
+
+def _likeness(fact: Fact, old: Fact) -> tuple[float, int]:
+    words, theirs = _words(fact.sentence), _words(old.sentence)
+    return len(words & theirs) / (len(words | theirs) or 1) + (old.target == fact.target), old.key
 
 
 @lru_cache(maxsize=256)  # a slot's newest facts are rivals of write after write

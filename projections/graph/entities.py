@@ -208,11 +208,12 @@ def parent_of(graph: Generation, entity: str) -> str | None:
 def busiest(graph: Generation, containing: str, limit: int) -> list[tuple[Entity, list[str]]]:
     """Entities with the keys of their aliases, those with the most facts that recall can show first."""
     names = "FROM echo.entity_name WHERE space = %(space)s AND generation = %(generation)s"
+    chosen = (
+        f"id = ANY(ARRAY(SELECT entity {names} AND strpos(name_key, %(part)s) > 0))" if containing else "name <> ''"
+    )
     hidden = facts.hidden_by_entity(graph)
     rows = graph.rows(
-        f"""SELECT {_ENTITY} FROM echo.entity e
-            WHERE {_HERE} AND id = ANY(ARRAY(SELECT entity {names} AND strpos(name_key, %(part)s) > 0))
-            ORDER BY degree DESC, key LIMIT %(limit)s""",
+        f"SELECT {_ENTITY} FROM echo.entity e WHERE {_HERE} AND {chosen} ORDER BY degree DESC, key LIMIT %(limit)s",
         part=name_key(containing),
         limit=limit + len(hidden),
     )

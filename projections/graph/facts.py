@@ -123,23 +123,25 @@ def dated_after(graph: Generation, slot: Slot, time: Instant, project: str) -> F
     return Fact(*rows[0]) if rows else None
 
 
-def newest_in(graph: Generation, slots: Collection[tuple[str, int, str]], limit: int) -> list[Fact]:
+def newest_in(graph: Generation, edges: Collection[tuple[str, int, str]], limit: int) -> list[Fact]:
     """For each (source, relation hash, target), the newest current facts with that relation, and on that edge."""
     rows = graph.rows(
-        f"""SELECT f.* FROM unnest(%(sources)s::text[], %(relations)s::bigint[], %(targets)s::text[])
-                AS s (source, relation, target), LATERAL (
-                (SELECT {COLUMNS} FROM echo.fact f
-                 WHERE {HERE} AND f.source = s.source COLLATE "C" AND relation_hash = s.relation AND {CURRENT}
-                 ORDER BY key DESC LIMIT {limit:d})
-                UNION ALL
-                (SELECT {COLUMNS} FROM echo.fact f
-                 WHERE {HERE} AND f.source = s.source COLLATE "C" AND f.target = s.target COLLATE "C" AND {CURRENT}
-                 ORDER BY valid_from DESC, key DESC LIMIT {limit:d})) f""",
-        sources=strings(source for source, _, _ in slots),
-        relations=integers(relation for _, relation, _ in slots),
-        targets=strings(target for _, _, target in slots),
+        f"""WITH edge (source, relation, target) AS (
+                SELECT * FROM unnest(%(sources)s::text[], %(relations)s::bigint[], %(targets)s::text[]))
+            SELECT f.* FROM (SELECT DISTINCT source, relation FROM edge) s, LATERAL (
+                SELECT {COLUMNS} FROM echo.fact f
+                WHERE {HERE} AND f.source = s.source COLLATE "C" AND relation_hash = s.relation AND {CURRENT}
+                ORDER BY key DESC LIMIT {limit:d}) f
+            UNION ALL
+            SELECT f.* FROM edge s, LATERAL (
+                SELECT {COLUMNS} FROM echo.fact f
+                WHERE {HERE} AND f.source = s.source COLLATE "C" AND f.target = s.target COLLATE "C" AND {CURRENT}
+                ORDER BY valid_from DESC, key DESC LIMIT {limit:d}) f""",
+        sources=strings(source for source, _, _ in edges),
+        relations=integers(relation for _, relation, _ in edges),
+        targets=strings(target for _, _, target in edges),
     )
-    return list({fact.key: fact for fact in _facts(rows)}.values())
+    return _facts(list({row[0]: row for row in rows}.values()))
 
 
 def hidden_by_entity(graph: Generation) -> dict[str, int]:

@@ -35,8 +35,9 @@ def test_vectors_halt_at_a_lost_payload(memory, sql):
 def test_a_query_outwaits_no_other_process(memory, sql, monkeypatch):
     monkeypatch.setattr(freshness, "PATIENCE_SECONDS", 0.05)
     write(memory, fact("Billing uses Stripe"))
+    space = sql.execute("SELECT id FROM echo.space").fetchone()
     with sql.transaction():
-        sql.execute("SELECT FROM echo.generation WHERE projection = 'vectors' FOR UPDATE")
+        sql.execute("SELECT FROM echo.generation WHERE space = %s AND projection = 'vectors' FOR UPDATE", space)
         reply = memory.query_memory("shared", "Stripe")
     assert (len(reply.facts), "behind" in reply.degraded) == (1, True)
     assert not memory.query_memory("shared", "Stripe").degraded

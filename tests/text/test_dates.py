@@ -5,7 +5,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from echo_memory.text.dates import format_time, parse_time, periods
+from echo_memory.text.dates import format_time, parse_time
+from echo_memory.text.periods import periods
 
 NOW = datetime(2024, 10, 16, 23, 30, tzinfo=UTC)  # a Wednesday
 
