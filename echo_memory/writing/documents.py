@@ -117,6 +117,15 @@ class Documents:
         parts = self._each(lambda graph: documents.paths_from(graph, self._caller.user, prefix), scope)
         return [path for _, _, paths in parts for path in paths]
 
+    def has_notes(self, scope: str, path: str) -> bool:
+        """Whether a file was imported, and had notes then."""
+
+        def read(graph: Generation) -> bool:
+            known = documents.by_path(graph, self._caller.user, [path]).get(path)
+            return bool(known and documents.notes_of(graph, known.id))
+
+        return any(found for _, _, found in self._each(read, scope))
+
     def _each(self, read: Callable[[Generation], T], scope: str = ALL) -> list[tuple[str, SpaceName, T]]:
         def work(tx: Transaction) -> list[tuple[str, SpaceName, T]]:
             return [
