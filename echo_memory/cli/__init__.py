@@ -3,7 +3,6 @@
 import gc
 import io
 import logging
-import os
 import sys
 
 import typer
@@ -56,8 +55,6 @@ for module in (
 
 
 def main() -> None:
-    # The ranker's matrices are small: threads would only spin on the cores that the database and the model need.
-    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     logging.basicConfig(format="echo-memory: %(message)s", level=logging.WARNING)
     if isinstance(sys.stdout, io.TextIOWrapper):  # a terminal's encoding may lack characters that a fact has
         sys.stdout.reconfigure(errors="backslashreplace")

@@ -64,7 +64,10 @@ class ConfigFile:
     def _edit(self, edit: Callable[..., None], *arguments: object) -> None:
         try:
             edit(*arguments)
-        except ValueError as error:
+            self._text.text.encode()
+        except UnicodeEncodeError:
+            raise self.refusal("a setting or a path that it would hold is not valid Unicode") from None
+        except (ValueError, RecursionError) as error:
             raise self.refusal(str(error)) from None
 
     def check_writable(self) -> None:

@@ -7,11 +7,11 @@ import json
 import os
 import sys
 import threading
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Sequence
 from contextlib import ExitStack, suppress
 from pathlib import Path
-from queue import SimpleQueue
-from typing import TYPE_CHECKING, Any, NamedTuple, NoReturn
+from queue import Empty, SimpleQueue
+from typing import TYPE_CHECKING, NamedTuple, NoReturn
 
 from echo_memory.clients import private_settings
 from echo_memory.clients.framing import framed
@@ -28,8 +28,6 @@ PROMPT_CHARACTERS = 1_000
 
 _MEMORY_FILES = ("claude.md", "claude.local.md", "agents.md", "gemini.md", "memory.md")
 _MEMORY_FOLDERS = ("/.claude/rules/", "/.claude/agent-memory/", "/.cursor/rules/")
-
-Input = Mapping[str, Any]
 
 
 def run(arguments: Sequence[str]) -> NoReturn:
@@ -52,6 +50,8 @@ def run(arguments: Sequence[str]) -> NoReturn:
         worker.start()
         print(replies.get(timeout=_deadline()), end="", flush=True)
         worker.join(CLOSING_SECONDS)
+    except Empty:
+        print("echo-memory hook: out of time: ECHO_MEMORY_HOOK_SECONDS allows more", file=sys.stderr, flush=True)
     finally:
         os._exit(0)
 
@@ -62,8 +62,8 @@ def answer(argument: str, read: Callable[[], bytes], cleanup: ExitStack) -> str:
     if not (event := next((event for event in EVENTS if event.name.lower() == wanted), None)):
         raise InvalidInput(f"name one event: {', '.join(event.argument for event in EVENTS)}")
     given = json.loads(read().strip() or "{}")
-    with suppress(OSError):
-        os.chdir(given.get("cwd") or ".")  # which names the project
+    with suppress(OSError, ValueError):
+        os.chdir(_text(given, "cwd"))  # which names the project
     if context := event.respond(given, cleanup):
         return json.dumps({"hookSpecificOutput": {"hookEventName": event.name, "additionalContext": context}})
     return ""
@@ -71,12 +71,20 @@ def answer(argument: str, read: Callable[[], bytes], cleanup: ExitStack) -> str:
 
 def _deadline() -> float:
     try:
-        return float(os.environ.get("ECHO_MEMORY_HOOK_SECONDS", ""))
+        seconds = float(os.environ.get("ECHO_MEMORY_HOOK_SECONDS", ""))
     except ValueError:
         return DEADLINE_SECONDS
+    return min(seconds, threading.TIMEOUT_MAX / 2) if seconds > 0 else DEADLINE_SECONDS
 
 
-def _digest(_: Input, cleanup: ExitStack) -> str:
+def _text(given: object, *keys: str) -> str:
+    """The text at some keys of the input, which is empty if there is none."""
+    for key in keys:
+        given = given.get(key) if isinstance(given, dict) else None
+    return given if isinstance(given, str) else ""
+
+
+def _digest(_: object, cleanup: ExitStack) -> str:
     memory = _open(cleanup)
     project = memory.caller.project
     most = DIGEST_FACTS if project else 100
@@ -87,8 +95,8 @@ def _digest(_: Input, cleanup: ExitStack) -> str:
     return framed("the latest facts of this project", facts[:DIGEST_FACTS], summaries, waiting)
 
 
-def _relevant(given: Input, cleanup: ExitStack) -> str:
-    prompt = str(given.get("prompt") or "").strip()
+def _relevant(given: object, cleanup: ExitStack) -> str:
+    prompt = _text(given, "prompt").strip()
     if len(prompt) > PROMPT_CHARACTERS:  # people ask before what they paste, or after it
         prompt = f"{prompt[: PROMPT_CHARACTERS // 2]} {prompt[-PROMPT_CHARACTERS // 2 :]}"
     if not any(map(str.isalnum, prompt)):
@@ -99,13 +107,19 @@ def _relevant(given: Input, cleanup: ExitStack) -> str:
     return framed("facts that may bear on this prompt", reply.facts)
 
 
-def _queue(given: Input, cleanup: ExitStack) -> str:
-    path = Path(given.get("tool_input", {}).get("file_path") or "").absolute()
-    if _is_memory_file(path):
+def _edited(given: object, cleanup: ExitStack) -> str:
+    """Queue a memory file. If it was imported, keep its notes in step too, or its old text would be recalled."""
+    path = Path(_text(given, "tool_input", "file_path")).absolute()
+    if _is_memory_file(path) and path.is_file():
         from echo_memory.importers.documents import read_document
 
-        memory = _open(cleanup)
-        memory.documents.queue("shared", read_document(path))
+        memory, document = _open(cleanup), read_document(path)
+        if memory.documents.has_notes("shared", document.path):
+            from echo_memory.importers.markdown import read_file
+
+            memory.import_lines([read_file(path)], "shared")
+        else:
+            memory.documents.queue("shared", document)
     return ""
 
 
@@ -133,12 +147,12 @@ def _open(cleanup: ExitStack) -> Memory:
 class Event(NamedTuple):
     name: str
     argument: str
-    respond: Callable[[Input, ExitStack], str]
+    respond: Callable[[object, ExitStack], str]
     matcher: str | None = None  # the tools that it follows
 
 
 EVENTS = (
     Event("SessionStart", "session-start", _digest),
     Event("UserPromptSubmit", "user-prompt-submit", _relevant),
-    Event("PostToolUse", "post-tool-use", _queue, "Write|Edit|MultiEdit"),
+    Event("PostToolUse", "post-tool-use", _edited, "Write|Edit|MultiEdit"),
 )

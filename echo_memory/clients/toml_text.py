@@ -2,16 +2,16 @@
 
 import re
 import tomllib
-from collections.abc import Sequence
-from functools import reduce
+from functools import cache, partial, reduce
 from operator import getitem
 from typing import Any
 
 import tomlkit
 from tomlkit.items import InlineTable, Table
 
-Keys = Sequence[str | int]
+from echo_memory.clients.json_text import Keys
 
+_loads = partial(tomllib.loads, parse_float=cache(float))  # nan is equal only to the very same object
 _LAST_COMMENTS = re.compile(r"(?:^[ \t]*(?:#.*)?\r?\n)*\Z", re.MULTILINE)
 
 
@@ -21,10 +21,10 @@ class TomlText:
     def __init__(self, text: str) -> None:
         self._windows = "\r\n" in text and not re.search(r"(?<!\r)\n", text)
         self.text = text
-        self.data: Any = tomllib.loads(text)
+        self.data: Any = _loads(text)
 
     def set(self, keys: Keys, value: object) -> None:
-        expected = tomllib.loads(self.text)
+        expected = _loads(self.text)
         _at(expected, keys[:-1])[keys[-1]] = value
         for inline in (False, True):  # among dotted keys, a table's header would take in the lines after it
             document = tomlkit.parse(self.text)
@@ -35,7 +35,7 @@ class TomlText:
         raise ValueError(f"{keys[0]} is laid out in a way that cannot be edited safely")
 
     def delete(self, keys: Keys) -> None:
-        expected, document = tomllib.loads(self.text), tomlkit.parse(self.text)
+        expected, document = _loads(self.text), tomlkit.parse(self.text)
         del _at(expected, keys[:-1])[keys[-1]]
         old = _at(document, keys)
         body = old.as_string() if isinstance(old, Table) else ""
@@ -52,7 +52,7 @@ class TomlText:
     def _adopt(self, text: str, expected: object) -> bool:
         text = re.sub(r"\r?\n", "\r\n", text) if self._windows else text
         try:
-            if tomllib.loads(text) != expected:
+            if _loads(text) != expected:
                 return False
         except tomllib.TOMLDecodeError:
             return False

@@ -74,8 +74,8 @@ def _unreadable(text: bytes, cause: str) -> Refusal:
     with suppress(ValueError, RecursionError):  # the standard parser lets broken text through, so it can be named
         match json.loads(text.decode(errors="surrogateescape")):
             case {"id": int(number) | str(number), "method": "tools/call", "params": {"arguments": dict(given)}}:
-                if (place := next(_broken(given, ""), None)) and not _SURROGATE.search(str(number)):
-                    return Refusal(None if type(number) is bool else number, f"{place.lstrip('.')}: {NOT_UNICODE}")
+                if (place := _broken(given)) is not None and type(number) is not bool and _broken(number) is None:
+                    return Refusal(number, f"{place.removeprefix('.') or 'arguments'}: {NOT_UNICODE}")
     return Refusal(_id_at_an_end(text, text), f"the message is not JSON: {cause}", types.PARSE_ERROR)
 
 
@@ -93,14 +93,14 @@ def _id_at_an_end(start: bytes, end: bytes) -> types.RequestId | None:
     return json.loads(found[1]) if found else None
 
 
-def _broken(value: object, place: str) -> Iterator[str]:
-    """The places in a value whose text is not Unicode."""
-    if isinstance(value, str) and _SURROGATE.search(value):
-        yield place
-    elif isinstance(value, list):
-        for index, item in enumerate(value):
-            yield from _broken(item, f"{place}[{index}]")
-    elif isinstance(value, dict):
-        for key, item in value.items():
-            yield from _broken(key, place or "arguments")
-            yield from _broken(item, f"{place}.{key:.60}")
+def _broken(value: object) -> str | None:
+    """The first place in a value whose text is not Unicode. That is "" if it is the value itself, or a key of it."""
+    if isinstance(value, str):
+        return "" if _SURROGATE.search(value) else None
+    if isinstance(value, dict) and _SURROGATE.search("".join(value)):
+        return ""
+    items = value.items() if isinstance(value, dict) else enumerate(value) if isinstance(value, list) else ()
+    for key, item in items:
+        if (place := _broken(item)) is not None:
+            return (f"[{key}]" if isinstance(key, int) else f".{key:.60}") + place
+    return None

@@ -6,6 +6,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from echo_memory import InvalidInput, Unavailable
+from echo_memory.clients.catalogue import CLIENTS
 from echo_memory.clients.config_file import ConfigFile
 from echo_memory.clients.json_text import JsonText
 
@@ -108,3 +109,11 @@ def test_a_file_that_is_not_understood_is_refused(tmp_path, name, content):
     (tmp_path / name).write_bytes(content)
     with pytest.raises(InvalidInput, match="left as it is"):
         ConfigFile(tmp_path / name).get(["servers", "ours"], dict)
+
+
+def test_a_packaged_claude_desktop_gets_the_file_that_it_reads(tmp_path, monkeypatch):
+    monkeypatch.setenv("LOCALAPPDATA", str(tmp_path))
+    private = tmp_path / "Packages/Claude_abc/LocalCache/Roaming/Claude/claude_desktop_config.json"
+    assert CLIENTS["claude-desktop"].user_file() != private
+    private.parent.mkdir(parents=True)
+    assert CLIENTS["claude-desktop"].user_file() == private

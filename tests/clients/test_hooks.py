@@ -7,8 +7,9 @@ from pathlib import Path
 import pytest
 
 from echo_memory.clients import hooks
+from echo_memory.importers.markdown import read_file
 from tests.consolidation.cold import fill, later
-from tests.support import COMMAND, Product, fact, write
+from tests.support import COMMAND, Product, fact, sentences, write
 
 
 def context(event, **given):
@@ -83,6 +84,19 @@ def test_memory_files_are_queued_as_they_are_written(memory, user):
         assert context("post-tool-use", tool_name="Write", tool_input={"file_path": str(path)}) is None
     assert [each.path for each in memory.pending_documents().documents] == list(map(str, wanted))
     assert "not extracted yet: 3" in context("session-start")
+
+
+def test_an_imported_file_s_notes_follow_its_edits_and_no_other_file_is_imported(memory):
+    imported, other = Path("CLAUDE.md"), Path("AGENTS.md")
+    imported.write_text("# Billing\n- Cards go through Stripe\n- Invoices are monthly\n")
+    memory.import_lines([read_file(imported)])
+    memory.mark_ingested([str(imported.resolve())])
+    imported.write_text(imported.read_text().replace("Stripe", "Adyen"))
+    other.write_text("- Never imported")
+    for path in (imported, other, other):
+        assert context("post-tool-use", tool_input={"file_path": str(path)}) is None
+    assert sentences(memory) == ["Billing: Cards go through Adyen", "Billing: Invoices are monthly"]
+    assert memory.pending_documents().count == 2
 
 
 @pytest.mark.parametrize(

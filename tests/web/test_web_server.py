@@ -7,14 +7,17 @@ import subprocess
 import threading
 import webbrowser
 from pathlib import Path
-from urllib.parse import urlsplit
+from urllib.parse import urlencode, urlsplit
 
 import psutil
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 
 from echo_memory.web.app import create_app
 from echo_memory.web.guard import Keys
 from echo_memory.web.server import opened_in_browser
+from tests.fuzzing import TEXT
 from tests.support import COMMAND, fact, write
 
 
@@ -107,3 +110,29 @@ def test_a_process_that_serves_the_view_does_not_consolidate(memory, monkeypatch
     monkeypatch.setattr(memory._store, "upkeep", turns.append)
     create_app(memory, Keys())
     assert memory._store.take_turn(memory.operator.spaces("shared")[0].id) and not turns
+
+
+def test_no_parameter_makes_a_read_fail(view, memory):
+    (fact_id,) = write(memory, fact("Billing uses Stripe")).edges_created
+    key = key_for(view.link)
+    reads = {
+        "graph": ["id", "at"],
+        "search": ["query", "at"],
+        "causes": ["subject"],
+        "story": ["fact_id"],
+        "summaries": [],
+        "summary": ["id"],
+        "log": ["before", "type"],
+    }
+    values = (
+        TEXT | st.sampled_from(["billing", fact_id, "1", "all", "0001-01-01", "9999-12-31"]) | st.integers().map(str)
+    )
+
+    @given(st.sampled_from(sorted(reads)), st.just("shared") | values, st.lists(values, min_size=2, max_size=2))
+    def ask(read, scope, given):
+        query = urlencode({"scope": scope, **dict(zip(reads[read], given, strict=False))}, errors="surrogatepass")
+        reply = request(view.link, f"/api/{read}?{query}", key)
+        assert reply.status == 200 or (reply.status < 500 and json.loads(reply.body)["error"])
+
+    ask()
+    assert request(view.link, "/%00").status == request(view.link, "/..%2Fapp.py").status == 404
