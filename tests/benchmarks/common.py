@@ -89,6 +89,7 @@ class Timings:
 def product_environment(home: Path) -> dict[str, str]:
     """Default settings in a scratch home, whatever the caller's own are."""
     inherited = {name: value for name, value in os.environ.items() if not name.startswith("ECHO_MEMORY_")}
+    inherited.pop("PYTHONDONTWRITEBYTECODE", None)  # with it, each start compiles the product, as no user's does
     return inherited | {"ECHO_MEMORY_HOME": str(home), "ECHO_MEMORY_AGENT_ID": "benchmark"}
 
 

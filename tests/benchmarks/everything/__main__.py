@@ -2,9 +2,11 @@
 
     python -m tests.benchmarks.everything [--homes FOLDER] [--sizes 1000 200000] [--only PATTERN] [--json FILE]
 
-The first run fills a home for each size, which takes minutes. Each run then measures on a copy. A figure is the
-median of as many calls as fit in a moment, and a command's includes its start. In a large memory, jobs that read all
-of it are run only as commands. The exit status is 1 if a call fails, or if something has no row.
+The first run fills a home for each size, which takes minutes. Each run then measures on copies. A figure is the
+median of 3 to 15 calls, or one call of a command or of a large job. A command's includes its start. Growth is the last
+size's figure over the first's, for the first interface that has both. In a large memory, jobs on all of it are run only
+as commands, and not at all if they would embed every fact again. The exit status is 1 if a call fails, or if a tool or
+command has no row.
 """
 
 import argparse
@@ -24,21 +26,16 @@ from tests.benchmarks.everything.homes import copy_of, filled
 from tests.benchmarks.everything.row import INTERFACES, TOOLS, Row
 from tests.benchmarks.everything.stage import Stage
 
-# Reads come first, while the memory is as it was filled, and what ruins it comes last.
-ROWS = [
-    *tools.READS,
-    *commands.READS,
-    *commands.WHOLE,
-    *tools.WRITES,
-    *commands.WRITES,
-    *commands.CONSOLIDATING,
-    *tools.CONSOLIDATED,
-    *commands.CONSOLIDATED,
-    *commands.LAST,
+# Each act has a fresh copy of the home. Within one, what changes the memory most comes last.
+ACTS = [
+    [*tools.READS, *commands.READS, *commands.WHOLE],
+    [*tools.WRITES, *commands.WRITES, *tools.LARGE_WRITES, *commands.IMPORTS],
+    [*commands.CONSOLIDATING, *tools.CONSOLIDATED, *commands.CONSOLIDATED, *commands.LAST],
 ]
+ROWS = [row for act in ACTS for row in act]
 FILLING = Row("import", "everything, when the home was filled", whole=True)
 SMALL = 10_000
-MOST_CALLS, SECONDS_A_FIGURE = 15, 0.1
+LEAST_CALLS, MOST_CALLS, SECONDS_A_FIGURE = 3, 15, 0.1
 
 
 def command_names(command, path=()):
@@ -56,10 +53,10 @@ def without_a_row():
 
 
 def measure(stage, row, interface):
-    seconds, began = [], time.perf_counter()
-    while not seconds or (
-        not row.once and len(seconds) < MOST_CALLS and time.perf_counter() - began < SECONDS_A_FIGURE
-    ):
+    seconds, until = [], time.perf_counter() + SECONDS_A_FIGURE
+    for number in range(1 if row.once or interface == "CLI" else MOST_CALLS):
+        if number >= LEAST_CALLS and time.perf_counter() > until:
+            break
         call, start = row.prepare(stage, interface), time.perf_counter()
         result = call()
         seconds.append(time.perf_counter() - start)
@@ -98,7 +95,7 @@ def table(rows, sizes, figures):
         ends = [(each[0]["ms"], each[-1]["ms"]) for each in series.values() if "ms" in each[0] and "ms" in each[-1]]
         growth = f"{ends[0][1] / ends[0][0]:.1f}" if ends else ""
         peaks = " → ".join(str(each["mb"]) for each in series.get("CLI", []) if "mb" in each)
-        yield f"| {row.title}{' (reads or writes in bulk)' * row.whole} | {' | '.join(cells)} | {growth} | {peaks} |"
+        yield f"| {row.title}{' (bulk)' * row.whole} | {' | '.join(cells)} | {growth} | {peaks} |"
 
 
 def main():
@@ -117,10 +114,11 @@ def main():
     for size in options.sizes:
         kept = filled(folder := options.homes.absolute() / str(size), size)
         figures[FILLING.title]["CLI"][size] = kept["import"]
-        with copy_of(folder) as copy, Stage(copy, size, kept["samples"]) as stage:
-            for row, interface, figure in measure_all(stage, rows, options.through):
-                figures.setdefault(row.title, {}).setdefault(interface, {})[size] = figure
-                failed |= "error" in figure
+        for act in filter(None, ([row for row in act if row in rows] for act in ACTS)):
+            with copy_of(folder) as copy, Stage(copy, size, kept["samples"]) as stage:
+                for row, interface, figure in measure_all(stage, act, options.through):
+                    figures.setdefault(row.title, {}).setdefault(interface, {})[size] = figure
+                    failed |= "error" in figure
     print(*table([FILLING, *rows], options.sizes, figures), sep="\n")
     if options.json:
         options.json.write_text(json.dumps(figures, indent=1))

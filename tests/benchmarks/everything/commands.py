@@ -47,7 +47,9 @@ def importing(case, path):
 
 
 def erase(case, id):
-    python = lambda m, id: m.operator.erase(id, reason="asked")  # noqa: E731
+    def python(memory, id):
+        memory.operator.erase(id, reason="asked")
+
     return Row("erase", case, lambda s: {"id": id(s)}, ERASE, python=python, once=True)
 
 
@@ -136,8 +138,13 @@ def stopped(_):
     return {}
 
 
-merge = lambda m, **given: m.merge_entities("shared", **given)  # noqa: E731
-split = lambda m, entity: m.split_entity("shared", entity)  # noqa: E731
+def merge(memory, entity, into):
+    memory.merge_entities("shared", entity, into)
+
+
+def split(memory, entity):
+    memory.split_entity("shared", entity)
+
 
 READS = [
     Row("entities list", cli="entities list", python=lambda m: m.list_entities("shared")),
@@ -192,9 +199,6 @@ WRITES = [
     Row("entities merge", "into the hub", mergeable, "entities merge {entity} {into}", python=merge),
     Row("entities split", "from the hub", merged, "entities split {entity}", python=split),
     hook("post-tool-use", "", lambda s: {"tool_input": {"file_path": str(s.file("CLAUDE.md", s.new.notes(200)))}}),
-    importing("200 notes in Markdown", lambda s: s.file(f"{s.serial()}.md", s.new.notes(200))),
-    importing("500 episodes", lambda s: s.episodes_file(500)),
-    importing("100 episodes again", imported_before),
     Row("token create", cli="token create --agent a", python=lambda m: m.access.create_token(user="u", agent="a")),
     Row("token list", cli="token list", python=lambda m: m.access.tokens()),
     Row(
@@ -205,6 +209,11 @@ WRITES = [
         python=lambda m, id: m.access.revoke_token(id),
     ),
     Row("attach", "", newcomer, "attach acme --user {user}", python=lambda m, user: m.access.attach("acme", user=user)),
+]
+IMPORTS = [
+    importing("200 notes in Markdown", lambda s: s.file(f"{s.serial()}.md", s.new.notes(200))),
+    importing("500 episodes", lambda s: s.episodes_file(500)),
+    importing("100 episodes again", imported_before),
 ]
 WHOLE = [
     whole("log", "all", cli="log --all", python=lambda m: drain(m.auditor.log())),
@@ -228,13 +237,6 @@ WHOLE = [
         lambda s: {"path": s.archive},
         "verify --archive {path}",
         python=lambda m, path: m.verifier.verify_archive(path),
-    ),
-    whole(
-        "verify",
-        "--projections, without the model",
-        lambda s: {"folder": s.folder},
-        "verify --projections",
-        env=NO_MODEL,
     ),
     whole(
         "verify",
@@ -269,6 +271,7 @@ LAST = [
     Row("entities split", "the hub from another", merged_hub, "entities split {entity}", python=split, once=True),
     erase("a fact of the hub", lambda s: s.fact_id("hub")),
     erase("the middle of the chain", lambda s: s.link_of_chain(0.3 + 0.4 * s.new.chance.random())),
+    whole("erase", "the chain", lambda s: {"id": s.node_id(CHAIN)}, ERASE),
     whole("erase", "the hub", lambda s: {"id": s.hub_id}, ERASE),
     whole("erase", "the scope", cli="erase --everything --scope shared --reason asked --yes"),
     Row("status", "starting the database", stopped, "status", once=True),

@@ -29,7 +29,10 @@ class Stage(contextlib.ExitStack):
         self._serials = itertools.count(size)
         self.memory.warm_up()
         self.head = self.memory.explorer.graph("shared").head
-        self.halfway = self.memory.explorer.graph("shared", at=self.head // 2).event.timestamp.isoformat()
+        self.early, self.halfway = (
+            self.memory.explorer.graph("shared", at=self.head // part).event.timestamp.isoformat() for part in (20, 2)
+        )
+        run("recall", "ready?")  # compiles the product, if that is needed
 
     @cached_property
     def stdio(self):

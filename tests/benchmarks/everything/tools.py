@@ -138,6 +138,13 @@ READS = [
     query("about the hub", lambda _: {"about": HUB}, ABOUT),
     query("about the hub, with a query", lambda s: {"about": HUB, "query": s.question("hub")}, ABOUT + " -- {query}"),
     query("about the hub and another", pair, "recall --about {about[0]} --about {about[1]}"),
+    query("about the hub, an early as_of", lambda s: {"about": HUB, "as_of": s.early}, ABOUT + " --as-of {as_of}"),
+    query(
+        "about the hub, in a small project",
+        lambda _: {"about": HUB, "project": SMALL_PROJECT},
+        ABOUT + " --project {project}",
+        finds=None,
+    ),
     query("about the chain", lambda _: {"about": CHAIN}, ABOUT),
     query("about the chain, as_of", lambda s: {"about": CHAIN, "as_of": s.halfway}, ABOUT + " --as-of {as_of}"),
     query(
@@ -208,27 +215,34 @@ WRITES = [
     Row(
         "write_episode", "history, into the chain", backfill, REMEMBER + " --replaces same_relation --at {occurred_at}"
     ),
-    write("500 facts", lambda s: [s.new.plain() for _ in range(500)], once=True),
-    write("500 facts on the hub", lambda s: [s.new.hub() for _ in range(500)], once=True),
-    write("ending a relation of the hub", sweeping, REMEMBER + " --replaces same_relation", once=True),
+    write(
+        "a new value on the hub",
+        lambda s: [s.new.hub() | {"replaces": "same_edge"}],
+        REMEMBER + " --target {facts[0][target]} --replaces same_edge",
+    ),
     Row("forget_facts", "one", forgettable(1), "forget {fact_ids[0]}", finds="forgotten"),
     Row("forget_facts", "restoring one", forgotten, "forget {fact_ids[0]} --restore", finds="restored"),
-    Row("forget_facts", "500", forgettable(500), finds="forgotten", once=True),
     Row("record_recall_save", "", lambda s: {"fact_id": s.fact_id("hub"), "note": f"Help {s.serial()}"}),
     Row("mark_ingested", "", queued, "pending --done {paths[0]}", finds="marked"),
     record("write", given=new_record),
-    record(
-        "write",
-        "a value of 900 kB",
-        lambda s: new_record(s) | {"value": {"notes": s.new.notes(15_000)[:850_000]}},
-        once=True,
-    ),
     record("upsert", "after many versions", lambda s: VERSIONED | {"body": s.new.value()}),
     record("meta_upsert", given=lambda s: new_record(s) | {"entity_type": "kg_summary"}),
     record("link", "from the hub", new_link),
     record("unlink", given=lambda s: {"link_id": s.memory.shared_memory_link(**new_link(s)).id}),
     record("flush", "one entity", flushable, finds="flushed_count"),
     record("flush", "by a key that none has", lambda _: {"key": "no such key"}),
+]
+LARGE_WRITES = [
+    write("500 facts", lambda s: [s.new.plain() for _ in range(500)], once=True),
+    write("500 facts on the hub", lambda s: [s.new.hub() for _ in range(500)], once=True),
+    Row("forget_facts", "500", forgettable(500), finds="forgotten", once=True),
+    write("ending a relation of the hub", sweeping, REMEMBER + " --replaces same_relation", once=True),
+    record(
+        "write",
+        "a value of 850 kB",
+        lambda s: new_record(s) | {"value": {"notes": s.new.notes(15_000)[:850_000]}},
+        once=True,
+    ),
 ]
 CONSOLIDATED = [
     query("on the hub, consolidated", lambda s: s.summary_id and {"query": HUB}, web=SEARCH),
