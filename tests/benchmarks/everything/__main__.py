@@ -93,7 +93,7 @@ def table(rows, sizes, figures):
         series = {name: [by_size.get(size, {}) for size in sizes] for name, by_size in figures[row.title].items()}
         cells = [" → ".join(map(shown, series.get(name, []))) for name in INTERFACES]
         ends = [(each[0]["ms"], each[-1]["ms"]) for each in series.values() if "ms" in each[0] and "ms" in each[-1]]
-        growth = f"{ends[0][1] / ends[0][0]:.1f}" if ends else ""
+        growth = f"{ends[0][1] / ends[0][0]:.1f}" if ends and len(sizes) > 1 else ""
         peaks = " → ".join(str(each["mb"]) for each in series.get("CLI", []) if "mb" in each)
         yield f"| {row.title}{' (bulk)' * row.whole} | {' | '.join(cells)} | {growth} | {peaks} |"
 
