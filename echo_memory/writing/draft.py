@@ -4,7 +4,7 @@ from collections.abc import Callable, Collection, Iterable
 from contextlib import nullcontext
 from typing import TypeVar
 
-from echo_memory.events import ActorIntroduced, Event, SpaceOpened
+from echo_memory.events import ActorIntroduced, Event, PayloadsErased, SpaceOpened
 from echo_memory.log import append, ids, spaces
 from echo_memory.log.format import Entry
 from echo_memory.log.spaces import Space, SpaceName
@@ -68,7 +68,8 @@ class Draft:
             return
         entries, self._entries, self._touched = self._entries, [], set()
         sources.check_changes(self.graph, self.caller, (entry.event for entry in entries))
-        with self.tx.pipelined() if len(entries) <= FEW_EVENTS else nullcontext():
+        few_rows = len(entries) <= FEW_EVENTS and not any(isinstance(each.event, PayloadsErased) for each in entries)
+        with self.tx.pipelined() if few_rows else nullcontext():
             append.append(self.tx, self._head, entries)
             for projection in self._store.projections:
                 if projection.inline:

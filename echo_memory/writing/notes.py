@@ -142,5 +142,7 @@ def _drop(draft: Draft, document: str, gone: Mapping[str, str]) -> int:
     retired = [fact.id for fact in found.values() if fact.current and fact.session_id.startswith(SESSION)]
     for fact_id in retired:
         draft.add(FactRetracted(fact_id=fact_id, reason=GONE))
-    draft.add(NotesChanged(document_id=document, present=False, fingerprints=list(gone), facts=list(gone.values())))
+    marks = list(gone)
+    for part in (marks[start : start + MAX_FACTS] for start in range(0, len(marks), MAX_FACTS)):  # a bounded event
+        draft.add(NotesChanged(document_id=document, present=False, fingerprints=part, facts=[gone[m] for m in part]))
     return len(retired)

@@ -93,9 +93,10 @@ def saying(graph: Generation, sentences: Collection[tuple[int, str]], time: Inst
 
 
 def _in_slot(slot: Slot) -> str:
-    targets = "" if slot.targets is None else " AND target = ANY(%(targets)s::text[])"
+    # With targets, `+ 0` leaves the planner only the index of pairs: a hub has thousands of facts in one relation.
+    relation = "relation_hash" if slot.targets is None else "target = ANY(%(targets)s::text[]) AND relation_hash + 0"
     return f"""SELECT {COLUMNS} FROM echo.fact f WHERE {HERE} AND source = ANY(%(sources)s::text[])
-               AND relation_hash = %(relation)s{targets} AND NOT retracted AND {UNEXPIRED} AND valid_to > %(time)s"""
+               AND {relation} = %(relation)s AND NOT retracted AND {UNEXPIRED} AND valid_to > %(time)s"""
 
 
 def _slot_rows(graph: Generation, statement: str, slot: Slot, time: Instant) -> list[Fact]:

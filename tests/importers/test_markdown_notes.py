@@ -176,3 +176,11 @@ def test_a_file_belongs_to_its_own_project_or_to_none(memory, imports, tmp_path)
         imports(name, f"note {str(name)[-4]}")
     found = {each.fact: each.provenance.project for each in memory.query_memory("shared", digest=True).facts}
     assert found == {"note a": None, "note b": "web.shop", "note c": "web.shop"}
+
+
+def test_any_number_of_notes_can_go_in_events_of_bounded_size(memory, imports, sql, monkeypatch):
+    monkeypatch.setattr("echo_memory.writing.notes.MAX_FACTS", 2)
+    imports("a.md", "- a\n- b\n- c")
+    assert (imports("a.md", "").retired, sentences(memory)) == (3, [])
+    sizes = "SELECT json_array_length(structure -> 'facts') FROM echo.audit_event WHERE type = 'notes_changed'"
+    assert max(sql.execute(sizes)) == (2,)
