@@ -95,7 +95,7 @@ class Memory(RecordMethods):
 
     def close(self) -> None:
         """Give up the connections. The embedded server stays up, for the next process."""
-        self.outbox.wait()
+        self.outbox.close()
         self._recalls.flush()
         self._store.close()
 
@@ -226,10 +226,10 @@ class Memory(RecordMethods):
 
     def write_summary(self, scope: str, summary_id: str | None = None, text: str | None = None) -> Worded:
         """Without `text`: a summary that wants wording, with its facts. With it: store the wording."""
-        from echo_memory.consolidation.wording import Wordings, WriteSummary
+        from echo_memory.consolidation.wording import WriteSummary, write_summary
 
         request, redacted = parse_redacting(WriteSummary, {"scope": scope, "summary_id": summary_id, "text": text})
-        return replace(Wordings(self._store).write_summary(self.caller, request), redacted=redacted)
+        return replace(write_summary(self._store, self.caller, request), redacted=redacted)
 
     def consolidate(
         self, scope: str | None = None, now: When = None, dry_run: bool = False, on_progress: OnProgress | None = None

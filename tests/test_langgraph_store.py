@@ -11,7 +11,7 @@ from langgraph.store.memory import InMemoryStore
 
 from echo_memory import AsyncMemory, InvalidInput
 from echo_memory.langgraph import EchoMemoryStore
-from echo_memory.records import item_search, items
+from echo_memory.records import items, searching
 from tests.support import fact, sentences, write
 
 NOTES = {"food": "I love pizza", "job": "I am a plumber", "pet": "My dog is called Rex"}
@@ -105,7 +105,7 @@ def test_random_operations_give_what_langgraphs_own_store_gives(store):
 
 
 def test_pages_of_a_query_hold_every_item_once_even_in_a_crowded_space(store, memory, monkeypatch):
-    monkeypatch.setattr(item_search, "RANKED", 10)
+    monkeypatch.setattr(searching, "RANKED", 10)
     write(memory, *(fact(f"Dinner {n} was a tasty meal") for n in range(200)))
     store.put(("n",), "food", {"text": "I love pizza"})
     store.batch([PutOp(("n",), str(n), {"text": f"Ticket {n} is closed"}) for n in range(25)])

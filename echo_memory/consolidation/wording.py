@@ -51,52 +51,50 @@ class Worded:
     redacted: list[Redaction] = field(default_factory=list)
 
 
-class Wordings:
-    def __init__(self, store: Store) -> None:
-        self._store = store
+def write_summary(store: Store, caller: Caller, request: WriteSummary) -> Worded:
+    name = caller.space(request.scope)
+    if space := store.database.read(lambda tx: spaces.find(tx, name)):
+        store.catch_up(space.id, only=[SUMMARIES])
+        if not request.text:
+            return store.read(lambda tx: _hand_out(store.live(tx, space.id), request))
+        stored = store.write(lambda tx: _keep(store, tx, space.id, caller, request))
+        store.catch_up(space.id, only=[SUMMARIES])
+        store.notify(space.id)
+        return stored
+    if request.summary_id:
+        raise no_summary(request.summary_id)
+    return Worded(stored=False)
 
-    def write_summary(self, caller: Caller, request: WriteSummary) -> Worded:
-        name = caller.space(request.scope)
-        if space := self._store.database.read(lambda tx: spaces.find(tx, name)):
-            self._store.catch_up(space.id, only=[SUMMARIES])
-            if not request.text:
-                return self._store.read(lambda tx: self._hand_out(self._store.live(tx, space.id), request))
-            stored = self._store.write(lambda tx: self._keep(tx, space.id, caller, request))
-            self._store.catch_up(space.id, only=[SUMMARIES])
-            self._store.notify(space.id)
-            return stored
-        if request.summary_id:
-            raise no_summary(request.summary_id)
+
+def _hand_out(live: Live, request: WriteSummary) -> Worded:
+    summaries = live.generations[SUMMARIES.name]
+    if not (summary := _named(live, request.summary_id) if request.summary_id else rows.unworded(summaries)):
         return Worded(stored=False)
+    facts = gists.lasting(live.graph, summary.leading)
+    return Worded(
+        stored=False,
+        summary_id=_edition(summary),
+        summary=next(iter(present(live, [summary])), None),
+        facts=[Member(fact, facts[fact].sentence) for fact in summary.leading if fact in facts],
+        parts=present(live, rows.parts_of(summaries, summary)),
+    )
 
-    def _hand_out(self, live: Live, request: WriteSummary) -> Worded:
-        summaries = live.generations[SUMMARIES.name]
-        if not (summary := _named(live, request.summary_id) if request.summary_id else rows.unworded(summaries)):
-            return Worded(stored=False)
-        facts = gists.lasting(live.graph, summary.leading)
-        return Worded(
-            stored=False,
-            summary_id=_edition(summary),
-            summary=next(iter(present(live, [summary])), None),
-            facts=[Member(fact, facts[fact].sentence) for fact in summary.leading if fact in facts],
-            parts=present(live, rows.parts_of(summaries, summary)),
+
+def _keep(store: Store, tx: Transaction, space: int, caller: Caller, request: WriteSummary) -> Worded:
+    draft = Draft(store, tx, space, caller)
+    found = _named(draft.live, request.summary_id or "")
+    (summary,) = rows.as_of_head(draft.live.generations[SUMMARIES.name], draft.position, [found])
+    if not summary.facts:
+        raise no_summary(summary.id)
+    if request.summary_id != _edition(summary):
+        raise InvalidInput(
+            "text: a fact in this summary has ended since you read it: "
+            "call write_summary without text, word what is left, and send that with the summary_id of its reply"
         )
-
-    def _keep(self, tx: Transaction, space: int, caller: Caller, request: WriteSummary) -> Worded:
-        draft = Draft(self._store, tx, space, caller)
-        found = _named(draft.live, request.summary_id or "")
-        (summary,) = rows.as_of_head(draft.live.generations[SUMMARIES.name], draft.position, [found])
-        if not summary.facts:
-            raise no_summary(summary.id)
-        if request.summary_id != _edition(summary):
-            raise InvalidInput(
-                "text: a fact in this summary has ended since you read it: "
-                "call write_summary without text, word what is left, and send that with the summary_id of its reply"
-            )
-        if summary.wording != request.text:
-            draft.add(SummaryWorded(summary_id=summary.id, wording=request.text or ""))
-            draft.flush()
-        return Worded(stored=True, summary_id=summary.id, position=draft.position)
+    if summary.wording != request.text:
+        draft.add(SummaryWorded(summary_id=summary.id, wording=request.text or ""))
+        draft.flush()
+    return Worded(stored=True, summary_id=summary.id, position=draft.position)
 
 
 def _edition(summary: Summary) -> str:

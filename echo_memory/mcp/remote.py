@@ -35,7 +35,7 @@ class RemoteMemory(RecordMethods):
         self.close()
 
     def close(self) -> None:
-        self.outbox.wait()
+        self.outbox.close()
         self._http.close()
 
     def call(self, tool: str, **arguments: Any) -> Any:

@@ -19,9 +19,9 @@ from echo_memory.log import ids
 from echo_memory.projections.generations import Generation
 from echo_memory.projections.graph import facts, items, records
 from echo_memory.projections.graph.records import Version
-from echo_memory.records import item_search, values
-from echo_memory.records.item_search import Test
+from echo_memory.records import searching, values
 from echo_memory.records.requests import MAX_TTL, secret_digest
+from echo_memory.records.searching import Test
 from echo_memory.records.tenant import Tenant
 from echo_memory.records.writer import End, Put, Writer
 from echo_memory.text.secrets import mask
@@ -90,7 +90,7 @@ class Items:
         """The items in a namespace and below it whose values pass a test: the best for the query, or the newest."""
         if min(limit, offset) < 0:
             raise InvalidInput("limit and offset: cannot be negative")
-        found = item_search.search(self._tenant, _name(prefix), query, test, offset, min(offset + limit, 2**62))
+        found = searching.search_items(self._tenant, _name(prefix), query, test, offset, min(offset + limit, 2**62))
         return self._present(found, renew)
 
     def namespaces(self, prefix: Namespace = ()) -> list[Namespace]:

@@ -1,7 +1,6 @@
 """The tools that read records and links: by key, by page, by meaning and by run."""
 
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import replace
 from typing import Any, TypeVar
 
 from echo_memory import cursors
@@ -9,22 +8,19 @@ from echo_memory.errors import RecordExpired, RecordFlushed, RecordMissing
 from echo_memory.instants import FOREVER, Instant, to_datetime
 from echo_memory.projections.generations import Generation
 from echo_memory.projections.graph import links, records
-from echo_memory.projections.graph.records import RecordView, Version
-from echo_memory.recall.freshness import Meaning
+from echo_memory.projections.graph.records import Version
 from echo_memory.records import presenting, requests
 from echo_memory.records.policy import META_TYPES
-from echo_memory.records.results import Context, Exported, Found, Links, ListedEntity, Listing
+from echo_memory.records.results import Context, Exported, Links, ListedEntity, Listing
 from echo_memory.records.tenant import Tenant, spans
 from echo_memory.records.walks import WAYS
 from echo_memory.records.writer import End, address
-from echo_memory.store import Live
 from echo_memory.text.dates import format_time
 from echo_memory.writing.sources import ENTITY_TYPES
 
 P = TypeVar("P")
 T = TypeVar("T")
 
-FEW = 200  # so many records are all ranked, however many other facts are nearer to the query
 RUN_RECORDS = 1_000  # of each type, for a pre-flight
 
 
@@ -87,24 +83,6 @@ def get_links(tenant: Tenant, request: requests.GetLinks) -> Links:
         return Links(out, into, totals[0], totals[1], sum(totals), more)
 
     return tenant.read(answer)
-
-
-def search(tenant: Tenant, request: requests.Search) -> Found:
-    from echo_memory.recall.ranking import rank  # loads numpy
-
-    def answer(live: Live, meaning: Meaning) -> Found:
-        graph, category = live.graph, request.category
-        some = _first(spans(request.entity_type), FEW + 1, lambda span, n: records.some_keys(graph, span, category, n))
-        view = RecordView(graph, likely=some * (len(some) <= FEW), entity_type=request.entity_type, category=category)
-        # More are ranked than are wanted, as the threshold is on similarity alone, and the order is not.
-        hits = rank(live, view, meaning, 2 * request.match_count) if some else []
-        similar = {hit.key: hit.similarity for hit in hits if hit.similarity >= request.match_threshold}
-        versions = records.at_keys(graph, list(similar)[: request.match_count])
-        shown = presenting.fitting(graph, [versions[key] for key in similar if key in versions], records.of_facts)
-        results = [replace(presenting.record(v, tenant.id), similarity=round(similar[v.fact_key], 3)) for v in shown]
-        return Found(request.query, len(results), results, len(shown) < len(versions), meaning.degraded)
-
-    return tenant.search(request.query, answer) or Found(request.query, 0, [])
 
 
 def pre_flight(tenant: Tenant, request: requests.PreFlight) -> Context:

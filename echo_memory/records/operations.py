@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 from echo_memory.arguments import parse_redacting
 from echo_memory.errors import Forbidden
-from echo_memory.records import changes, lookups, requests, walks
+from echo_memory.records import changes, lookups, requests, searching, walks
 from echo_memory.records.tenant import Tenant
 from echo_memory.scopes import Caller
 from echo_memory.store import Store
@@ -23,7 +23,7 @@ OPERATIONS = {
     "upsert": Operation(requests.Upsert, changes.upsert, writes=True),
     "read": Operation(requests.Read, lookups.read),
     "list": Operation(requests.List, lookups.list_entities),
-    "search": Operation(requests.Search, lookups.search),
+    "search": Operation(requests.Search, searching.search_records),
     "flush": Operation(requests.Flush, changes.flush, writes=True),
     "export": Operation(requests.Export, lookups.export),
     "link": Operation(requests.MakeLink, changes.link, writes=True),

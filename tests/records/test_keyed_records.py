@@ -11,7 +11,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from echo_memory import Conflict, Forbidden, InvalidInput, RecordFlushed, RecordMissing
-from echo_memory.records import presenting
+from echo_memory.records import presenting, searching
 from tests.support import fact, write
 
 TERMS = ("client", "acme", "terms")
@@ -210,7 +210,9 @@ def test_pages_cover_everything_once_in_order_and_within_their_budget(memory, mo
             memory.shared_memory_export(cursor=cursor)
 
 
-def test_search_finds_only_live_records_however_many_facts_are_nearer(memory):
+@pytest.mark.parametrize("ranked", [200, 2])
+def test_search_finds_only_live_records_however_many_facts_are_nearer(memory, monkeypatch, ranked):
+    monkeypatch.setattr(searching, "RANKED", ranked)
     memory.shared_memory_write(*TERMS, {"note": "Bills are settled after sixty days"}, "decision")
     memory.shared_memory_write("supplier", "globex", "terms", "We pay their invoices in a week", "knowledge")
     memory.shared_memory_write("skill", "baking", "bread", "Proof the dough overnight")

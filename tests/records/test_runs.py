@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pytest
 
-from echo_memory import Agent, Conflict, Forbidden, InvalidInput, Memory, RemoteMemory, onboard
+from echo_memory import Agent, Conflict, Forbidden, InvalidInput, Memory, RemoteMemory, Unavailable, onboard
 from echo_memory.records import outbox
 
 
@@ -61,6 +61,24 @@ def test_a_run_goes_on_without_memory_and_says_why(caplog, monkeypatch):
             assert run.context.agent_results == []
             run.summary("Done")
     assert "scout runs without its context: cannot reach" in caplog.text and caplog.text.count("was not stored") == 2
+
+
+def test_what_a_run_learned_outlasts_an_outage(memory, monkeypatch):
+    monkeypatch.setattr(outbox, "PAUSES", ())
+    monkeypatch.setattr(outbox, "RETRY_SECONDS", 0.01)
+    upsert, stored, refusals = memory.shared_memory_upsert, threading.Semaphore(0), iter(range(8))
+
+    def away_for_a_while(**arguments):
+        if next(refusals, None) is not None:
+            raise Unavailable("the database is away")
+        upsert(**arguments)
+        stored.release()
+
+    monkeypatch.setattr(memory, "shared_memory_upsert", away_for_a_while)
+    with Agent(memory, "scout").run() as run:
+        run.summary("Done")
+    assert stored.acquire(timeout=30) and stored.acquire(timeout=30)
+    assert [each.value for each in memory.shared_memory_pre_flight("scout").agent_results] == ["Done"]
 
 
 def test_a_handoff_comes_with_its_entities_and_a_company_is_onboarded_once(memory):
