@@ -108,7 +108,8 @@ def _projections(store: Store) -> Findings:
                 yield False, f"{which} halted at {each.halted}. Mend that, then {_REBUILD}"
             elif each.state == "live" and each.lag > LARGE_LAG:
                 yield False, f"{which} is {each.lag:,} events behind: run `echo-memory worker`"
-        if store.database.read(partial(vector_index.outstanding, space=space.space, projection=vectors.NAME)).build:
+        outstanding = partial(vector_index.outstanding, space=space.space, projection=vectors.NAME)
+        if space.position >= vector_index.LARGE and store.database.read(outstanding).build:
             mend = "run `echo-memory rebuild vectors`, with ECHO_MEMORY_OWNER_URL if this role owns no tables"
             yield False, f"space {space.space} is large and has no vector index, so its queries are slow: {mend}"
     for emptied in store.database.read(_emptied_graphs):
@@ -129,7 +130,8 @@ def _emptied_graphs(tx: Transaction) -> list[int]:
 
 def _models(store: Store) -> Findings:
     wanted = store.settings.model
-    recorded = {store.model_of(space.id) for space in store.database.read(spaces.every)} - {wanted}
+    statement = "SELECT DISTINCT model FROM echo.generation WHERE state = 'live' AND model <> %(wanted)s"
+    recorded = {model for (model,) in store.database.read(lambda tx: tx.rows(statement, wanted=wanted))}
     if recorded and store.settings.model_chosen:
         others = ", ".join(sorted(recorded))
         yield False, f"ECHO_MEMORY_MODEL is {wanted}, but spaces use {others}: to switch, {_REBUILD}"
