@@ -14,6 +14,7 @@ from psycopg import sql
 from echo_memory.audit import tolerances
 from echo_memory.audit.chains import Problem
 from echo_memory.audit.verification import Report, Verified
+from echo_memory.errors import Unavailable
 from echo_memory.events import PayloadsErased
 from echo_memory.log import append, spaces, survey
 from echo_memory.log.format import decode
@@ -65,6 +66,7 @@ class _Comparison:
         self.problems: list[Problem] = []
         self.notes: list[str] = []
         self.rows = 0
+        self._troubles: dict[str, str] = {}  # by model, so that a download is not tried for each space
 
     def space(self, space: spaces.Space) -> None:
         head = self._copy_log(space)
@@ -77,10 +79,20 @@ class _Comparison:
             elif not 0 <= found.position <= head:
                 cause = f"the {projection.name} projection claims to have reached a position that the log has not"
                 self.problems.append(Problem(cause, space.id, found.position))
+            elif found.model and (trouble := self._trouble_with(found.model)):
+                self.notes.append(f"space {space.id}: the {projection.name} projection was not compared. {trouble}")
             else:
                 self._replay(projection, found)
                 for table in projection.tables:
                     self._table(found, table)
+
+    def _trouble_with(self, model: str) -> str | None:
+        if model not in self._troubles:
+            try:
+                self._store.models.fetch(model)
+            except Unavailable as error:
+                self._troubles[model] = str(error)
+        return self._troubles.get(model)
 
     def _copy_log(self, space: spaces.Space) -> int:
         with self._scratch.transaction(write=True) as tx:
@@ -92,8 +104,6 @@ class _Comparison:
             return head.position
 
     def _replay(self, projection: Projection, found: Generation) -> None:
-        if found.model:
-            self._store.models.fetch(found.model)
         with self._scratch.transaction(write=True) as tx:
             generations.add(tx, found.space, projection.name, projection.version, "live", found.model)
         position = 0

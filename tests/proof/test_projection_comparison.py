@@ -64,3 +64,10 @@ def test_only_vectors_may_differ_and_only_a_little():
     assert not tolerances.close("vectors", far, packed)
     assert not tolerances.close("vectors", packed[:-1], packed)
     assert not tolerances.close("terms", near, packed)
+
+
+def test_without_the_model_the_other_projections_are_still_compared(filled, sql, tmp_path):
+    sql.execute("UPDATE echo.generation SET model = %s WHERE projection = 'vectors'", [str(tmp_path)])
+    result = filled.verifier.verify(projections=True)
+    (note,) = result.notes
+    assert result.ok and result.compared_rows and "vectors projection was not compared" in note and "no model" in note
