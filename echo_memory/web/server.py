@@ -42,6 +42,7 @@ class WebView:
             server_header=False,
             proxy_headers=False,
             lifespan="off",
+            http="h11",  # which limits the size of headers
             ws="none",
             timeout_graceful_shutdown=2,
         )

@@ -1,6 +1,7 @@
 import json
 import logging
 import re
+import socket
 from concurrent.futures import ThreadPoolExecutor
 
 import anyio
@@ -185,11 +186,16 @@ def test_a_fault_is_logged_without_the_text_that_caused_it(site, grant, caplog, 
     assert ("KeyError" in lines, "some.library" in lines, "zebra" in lines) == (True, True, False)
 
 
-def test_one_worker_refuses_a_taken_port_and_leaves_nothing_behind(product, grant, tmp_path, monkeypatch):
+def test_one_worker_refuses_endless_headers_and_a_taken_port_and_leaves_nothing_behind(
+    product, grant, tmp_path, monkeypatch
+):
     (scratch := tmp_path / "scratch").mkdir()
     monkeypatch.setenv("TMPDIR", str(scratch))
     with serving_processes(tmp_path / "log") as (site, server):
         assert site.post(grant()).is_success
+        with socket.create_connection(("127.0.0.1", int(site.url.rpartition(":")[2])), timeout=30) as endless:
+            endless.sendall(b"POST /mcp HTTP/1.1\r\nX-Long: " + b"a" * 20_000)
+            assert endless.recv(12) == b"HTTP/1.1 400"
         assert "--port" in product.run("serve", "--http", "--port", site.url.rpartition(":")[2], status=1).stderr
     assert (server.returncode, list(scratch.glob("echo-memory-*"))) == (0, [])
 

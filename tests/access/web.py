@@ -82,7 +82,7 @@ def serving(memory=None, **options):
     with socket.create_server(("127.0.0.1", 0)) as listener:
         port = listener.getsockname()[1]
         app = Worker(memory or Memory(background=False), Options(port=port, **options)).app()
-        server = uvicorn.Server(uvicorn.Config(app, log_config=None, access_log=False, ws="none", lifespan="on"))
+        server = uvicorn.Server(uvicorn.Config(app, log_config=None, access_log=False, http="h11", ws="none"))
         thread = threading.Thread(target=server.run, args=[[listener]])
         thread.start()
         site = Site(f"http://127.0.0.1:{port}")

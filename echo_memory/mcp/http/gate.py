@@ -5,7 +5,6 @@ import math
 import time
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass, field
-from itertools import count
 
 import anyio
 from mcp.server.auth.middleware.bearer_auth import AuthenticatedUser, BearerAuthBackend, RequireAuthMiddleware
@@ -31,8 +30,6 @@ BODY_SECONDS = 30
 BYTES_A_REQUEST = 64 * 1024  # a larger request counts as several
 # A client that is only a little ahead of its rate is slowed, since many treat a refusal as the end of the session.
 PATIENCE_SECONDS = 0.1
-# A connection stays with the worker that took it. Ending some lets a worker that was replaced get its share back.
-REPLIES_A_CLOSE = 25
 NO_DATABASE = "the server cannot use its database or model at the moment: try again shortly"
 
 _log = logging.getLogger(__name__)
@@ -66,7 +63,6 @@ class Gate:
         allowed = TransportSecuritySettings(allowed_hosts=options.hosts(), allowed_origins=options.origins())
         self._security = TransportSecurityMiddleware(allowed)
         self._rates = Rates(options.rate, options.folder)
-        self._replies = count(1)
         self._users = Lanes(USER_PLACES)
         self._authenticating = AuthenticationMiddleware(RequireAuthMiddleware(self._admit, []), BearerAuthBackend(self))
 
@@ -76,8 +72,6 @@ class Gate:
         async def noting_status(message: Message) -> None:
             if message["type"] == "http.response.start":
                 visit.status = message["status"]
-                if visit.status == 200 and self._options.workers > 1 and not next(self._replies) % REPLIES_A_CLOSE:
-                    message["headers"] = [*message["headers"], (b"connection", b"close")]
             await send(message)
 
         try:

@@ -44,11 +44,14 @@ def serve_http(options: Options) -> None:
             factory=True,
             workers=options.workers,
             lifespan="on",
+            http="h11",  # httptools is a little quicker, but holds headers of any size from anyone
             ws="none",
             log_config=None,
             access_log=False,
             server_header=False,
             timeout_keep_alive=75,  # longer than a proxy's, which would otherwise send on a closing connection
+            # A connection stays with the worker that took it. Ending it lets one that was replaced get its share back.
+            limit_connection_max_age=10 if options.workers > 1 else None,
             timeout_graceful_shutdown=20,
             timeout_worker_healthcheck=30,  # a worker may be slow to start on a busy machine
         )
