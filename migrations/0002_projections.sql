@@ -110,10 +110,6 @@ CREATE INDEX IF NOT EXISTS fact_by_target ON echo.fact (space, generation, targe
 CREATE INDEX IF NOT EXISTS fact_by_pair ON echo.fact (space, generation, source, target, valid_to, valid_from, key);
 CREATE INDEX IF NOT EXISTS fact_by_relation ON echo.fact (space, generation, source, relation_hash, valid_to, key);
 CREATE INDEX IF NOT EXISTS fact_by_date ON echo.fact (space, generation, valid_from, key);
-CREATE INDEX IF NOT EXISTS fact_causal_by_source ON echo.fact (space, generation, source, key)
-    WHERE causal_hint IS NOT NULL;
-CREATE INDEX IF NOT EXISTS fact_causal_by_target ON echo.fact (space, generation, target, key)
-    WHERE causal_hint IS NOT NULL;
 CREATE INDEX IF NOT EXISTS fact_contradicting ON echo.fact (space, generation) WHERE causal_hint = 'contradicts';
 CREATE INDEX IF NOT EXISTS fact_by_project ON echo.fact (space, generation, (projects[1]), key) WHERE projects[1] <> '';
 ALTER INDEX echo.fact_by_project ALTER COLUMN 3 SET STATISTICS 0;  -- as for all text, below

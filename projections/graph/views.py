@@ -119,7 +119,7 @@ def about(view: View, limit: int) -> list[int]:
         ranges.append(f"valid_to < {FOREVER} ORDER BY valid_to {'DESC' if view.valid_at is None else 'ASC'}")
     branches = " UNION ALL ".join(
         f"""(SELECT key, valid_from FROM echo.fact f
-             WHERE {HERE} AND {side} AND {view.shown} AND {part} LIMIT {limit:d})"""
+             WHERE {HERE} AND {side} AND key <= %(last)s AND {view.shown} AND {part} LIMIT {limit:d})"""
         for side in sides
         for part in ranges
     )
@@ -128,6 +128,7 @@ def about(view: View, limit: int) -> list[int]:
             LATERAL ({branches}) f ORDER BY valid_from DESC, key DESC LIMIT {limit:d}""",
         ones=strings(one for one, _ in ends),
         others=strings(other for _, other in ends),
+        last=view.last_key,
     )
     return [key for key, _ in rows]
 
