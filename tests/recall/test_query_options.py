@@ -7,6 +7,7 @@ import pytest
 
 from echo_memory import InvalidInput, Memory
 from echo_memory.projections.graph import views
+from echo_memory.recall.ranking import finder
 from echo_memory.replies import to_json
 from tests.support import fact, sentences, write
 
@@ -184,3 +185,13 @@ def test_a_digest_finds_what_was_true_long_before_the_recent_writes(memory, monk
     write(memory, *(fact(f"Recent note {number}") for number in range(20)))
     write(memory, fact("Note of 2000"), occurred_at="2000-01-01")
     assert sentences(memory, valid_at="2005-01-01", top_k=3) == ["Note of 2000", "Note of 2002", "Note of 2001"]
+
+
+@pytest.mark.parametrize("narrowing", [{"project": "attic"}, {"valid_at": "2002-01-01"}])
+def test_a_few_facts_in_view_are_found_behind_many_better_matches_out_of_it(memory, monkeypatch, narrowing):
+    monkeypatch.setattr(finder, "WIDER", 1)
+    old = "After the outage, the team moved the nightly deploy to a quieter hour."
+    write(memory.acting_as(project="attic"), fact(old, "team"), occurred_at="2001-01-01")
+    write(memory, *(fact(f"Lunch order {number} arrived", "kitchen") for number in range(5)))
+    write(memory, *(fact(f"Nightly deploy {number}", "ci") for number in range(400)))
+    assert sentences(memory, "nightly deploy", **narrowing) == [old]

@@ -30,6 +30,7 @@ NAMED_LINKS, HOP_LINKS = 400, 150  # read to choose them: for all the question's
 MENTIONS, MENTION_POSTINGS = 5, 40  # facts fetched for a name, from this many postings of its two rarest terms
 COMMON = 200  # a term with more facts is no bridge: its newest postings are an arbitrary few
 SUBJECT_FACTS = 400  # of an entity that the question names, compared exactly in a large space
+NARROW_FACTS = 1_000  # of a narrow view, compared exactly when the channels offer too few
 FROM_INDEX, FROM_INDEX_WIDER = 60, 150  # in such a space, instead of NEAREST
 DAYS_LATE = 7  # things are told after they happen
 
@@ -75,7 +76,8 @@ class Finder:
         facts = self.fetch([*keys[:size], *linked, *self._view.likely], asked.vector)
         # Filters, forgotten facts and long chains of corrections can each use up the shortlist.
         if len(keys) > 2 * size and len({fact.shown for fact in facts if fact.key not in linked}) < enough:
-            facts += self.fetch(self._in_view(self._shortlist(dates, WIDER), size), asked.vector)
+            further = self._in_view(self._shortlist(dates, WIDER), size)
+            facts += self.fetch(further + self._nearest_in_view(size - len(further)), asked.vector)
         return Pool(asked, facts, dates) if facts and len(asked.rarity) else None
 
     def fetch(self, keys: Iterable[int], vector: Array | None) -> list[Candidate]:
@@ -148,6 +150,14 @@ class Finder:
         for key, shown in views.stand_ins(self._view, keys[: WIDER * (NEAREST + KEYWORD)], WIDER * limit):
             first.setdefault(shown, key)
         return list(first.values())[:limit]
+
+    def _nearest_in_view(self, limit: int) -> list[int]:
+        """Among the newest facts of a project or a time, which may be too few for any channel to have offered one."""
+        view = self._view
+        if not limit or view.about or (view.project is None and view.valid_at is None):
+            return []
+        distances = self._reader.distances(views.newest(view, NARROW_FACTS), _code(self.question.vector))
+        return sorted(distances, key=lambda key: (distances[key], -key))[:limit]
 
     def _linked(self, entities: Sequence[str], wanted: Array | None, read: int) -> list[int]:
         """The links of each entity that lie nearest, with few of any one relation."""
