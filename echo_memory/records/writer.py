@@ -146,7 +146,7 @@ class Writer:
         )
         draft.add(event)
         if last and last.valid_to == FOREVER:  # also one that was flushed, or restoring it would give the key two
-            self._supersede(last.fact_id, fact_id, past)
+            self._supersede(last.fact_id, fact_id, past.updated_at if past else draft.now)
         return event
 
     def link(
@@ -158,29 +158,12 @@ class Writer:
         metadata: Mapping[str, Any] | None,
     ) -> str:
         """The id of the one link of this type between two entities. If it differed, a new one replaces it."""
-        graph = self._draft.graph
-        earlier = links.unreplaced(graph, ends[0].node, ends[1].node, link_type)
+        graph, (start, end) = self._draft.graph, ends
+        earlier = links.unreplaced(graph, start.node, end.node, link_type)
         old = next(iter(links.of_facts(graph, earlier).values()), None) if earlier else None
         content = str(old.content) if old and metadata is None else orjson.dumps(metadata or {}).decode()
         if old and (old.source, old.confidence, old.content) == (source, confidence, content):
             return old.fact_id
-        return self._add_link(ends, link_type, source, confidence, content)
-
-    def _link_references(self, put: Put) -> list[str]:
-        if not put.references:
-            return []
-        targets = [end.node for end in put.references]
-        existing = links.between(self._draft.graph, [put.owner.node], targets, REFERENCES, len(targets))
-        linked = {link.target_node for link in existing}
-        return [
-            self._add_link((put.owner, end), REFERENCES, put.source, put.confidence, "{}")
-            for end in put.references
-            if end.node not in linked
-        ]
-
-    def _add_link(self, ends: tuple[End, End], link_type: str, source: Source, confidence: float, metadata: str) -> str:
-        start, end = ends
-        earlier = links.unreplaced(self._draft.graph, start.node, end.node, link_type)
         fact_id, sentence = ids.new_id(ids.FACT), f"{start} {link_type} {end}"
         self._record_fact(fact_id, self._entity(start), self._entity(end), link_type, sentence, confidence, None)
         self._draft.add(
@@ -193,12 +176,21 @@ class Writer:
                 source_name=start.name,
                 target_name=end.name,
                 link_type=link_type,
-                metadata=metadata,
+                metadata=content,
             )
         )
-        for old in earlier:
-            self._supersede(old, fact_id)
+        for replaced in earlier:
+            self._supersede(replaced, fact_id, self._draft.now)
         return fact_id
+
+    def _link_references(self, put: Put) -> list[str]:
+        if not put.references:
+            return []
+        targets = [end.node for end in put.references]
+        existing = links.between(self._draft.graph, [put.owner.node], targets, REFERENCES, len(targets))
+        linked = {link.target_node for link in existing}
+        new = [end for end in put.references if end.node not in linked]
+        return [self.link((put.owner, end), REFERENCES, put.source, put.confidence, {}) for end in new]
 
     def _record_fact(
         self,
@@ -233,8 +225,7 @@ class Writer:
         )
         draft.add(event)
 
-    def _supersede(self, old: str, new: str, past: Past | None = None) -> None:
-        time = past.updated_at if past else self._draft.now
+    def _supersede(self, old: str, new: str, time: Instant) -> None:
         self._draft.add(
             FactSuperseded(fact_id=old, successor_id=new, valid_to=time, rule="rewritten", session_id=SESSION)
         )
