@@ -60,7 +60,7 @@ class Connection:
         writer.write(f"{self._head}Content-Length: {len(body)}\r\n\r\n{body}".encode())
         head = await reader.readuntil(b"\r\n\r\n")
         reply = json.loads(await reader.readexactly(int(re.search(rb"content-length: (\d+)", head)[1])))
-        if b"connection: close" in head:
+        if b"connection: close" in head.lower():
             self.close()
         return json.loads(reply["result"]["content"][0]["text"]) if "result" in reply else reply
 
