@@ -7,7 +7,7 @@ from typing import TypeVar
 
 from echo_memory.errors import Unavailable
 from echo_memory.log import append, read
-from echo_memory.projections import generations, rebuild, runner, vector_index, vectors
+from echo_memory.projections import generations, rebuild, runner, vectors
 from echo_memory.projections.background import Background
 from echo_memory.projections.generations import Generation
 from echo_memory.projections.graph import GRAPH
@@ -24,6 +24,7 @@ from echo_memory.text.models import Models
 T = TypeVar("T")
 
 _TURN_SECONDS = 0.5
+_FAR_BEHIND = 10_000  # events
 _SHORT_BATCH = 100  # events
 
 
@@ -125,7 +126,7 @@ class Store:
             generation = found.get(projection.name)
             if projection is self.vectors and download:  # queries need the model even when no event does
                 self.models.fetch((generation and generation.model) or self.model_of(space))
-            if projection is self.vectors and generation and vector_index.swamped(generation, head):
+            if generation and head - generation.position > _FAR_BEHIND:  # an index may be better dropped than grown
                 rebuild.tend(self.database, projection, space, turn)
             if not (generation and runner.usable(projection, generation, head) and generation.position == head):
                 finished &= rebuild.update(self.database, projection, space, turn)

@@ -102,15 +102,6 @@ class Reader(NamedTuple):
             LIMIT {limit:d}"""
         return list(map(Link._make, self._rows(statement, code, roots=strings(roots))))
 
-    def nearest_on(self, entities: Collection[str], code: str, read: int, limit: int) -> list[tuple[int, int]]:
-        """Among the newest current facts with each entity as their source, those nearest to a code."""
-        statement = f"""
-            SELECT key, {self._distance("key")} AS distance FROM unnest(%(entities)s::text[]) AS e, LATERAL (
-                SELECT key FROM echo.fact f WHERE {HERE} AND source = e COLLATE "C" AND valid_to = {FOREVER}
-                ORDER BY valid_from DESC, key DESC LIMIT {read:d}) f
-            ORDER BY distance, key DESC LIMIT {limit:d}"""
-        return self._rows(statement, code, entities=strings(entities))
-
     def distances(self, keys: Collection[int], code: str | None) -> dict[int, int]:
         statement = f"SELECT key, {self._distance('key')} FROM unnest(%(keys)s::bigint[]) AS key"
         return dict(self._rows(statement, code, keys=integers(keys)))

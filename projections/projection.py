@@ -18,6 +18,9 @@ class Projection:
     inline: bool  # updated in each write's own transaction, rather than afterwards by a worker
     # Looks after what is not rows, such as indexes, once a space has caught up. Returns false if it has to wait.
     tend: Callable[[Database, int], bool] = lambda database, space: True
+    unverified: tuple[
+        str, ...
+    ] = ()  # of its tables, those that only point to rows of the others, and vary with batches
     batch_events: int = 5_000
     batch_bytes: int = 4_000_000  # of payload
     types: tuple[str, ...] = ()  # the only events that it needs to be given. Default: all

@@ -23,6 +23,7 @@ if TYPE_CHECKING:
 
 NAME = "vectors"
 _TABLES = ("vector_code", "vector")
+_OUTLIERS = "vector_outliers"
 _HERE = "space = %(space)s AND generation = %(generation)s"
 
 
@@ -31,8 +32,10 @@ def projection(models: Models, default_model: str) -> Projection:
     return Projection(
         name=NAME,
         version=1,
-        tables=_TABLES,
+        tables=(*_TABLES, _OUTLIERS),
+        unverified=(_OUTLIERS,),
         apply=partial(_apply, models, default_model),
+        erase=_erase,
         inline=False,
         tend=lambda database, space: vector_index.tend(database, space, NAME),
         # About a second's work, which is how long a query may have to wait for a batch.
@@ -43,11 +46,21 @@ def projection(models: Models, default_model: str) -> Projection:
 
 def _apply(models: Models, default_model: str, vectors: Generation, entries: Sequence[Entry[Event]]) -> None:
     _embed(models, default_model, vectors, entries)
-    for entry in entries:
-        if isinstance(entry.event, PayloadsErased):
-            for table in _TABLES:
-                statement = f"DELETE FROM echo.{table} WHERE {_HERE} AND fact = ANY(%(keys)s::bigint[])"
-                vectors.execute(statement, keys=integers(entry.event.positions))
+    _erase(vectors, entries)
+    if (position := entries[-1].position) >= vector_index.LARGE:
+        from echo_memory.projections import vector_outliers  # loads numpy
+
+        vector_outliers.choose(vectors, position)
+
+
+def _erase(vectors: Generation, entries: Sequence[Entry[Event]]) -> None:
+    if keys := [key for entry in entries if isinstance(entry.event, PayloadsErased) for key in entry.event.positions]:
+        from echo_memory.projections import vector_outliers
+
+        vector_outliers.erase(vectors, keys)
+        for table in _TABLES:
+            statement = f"DELETE FROM echo.{table} WHERE {_HERE} AND fact = ANY(%(keys)s::bigint[])"
+            vectors.execute(statement, keys=integers(keys))
 
 
 def _embed(models: Models, default_model: str, vectors: Generation, entries: Sequence[Entry[Event]]) -> None:

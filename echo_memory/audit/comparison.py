@@ -84,7 +84,8 @@ class _Comparison:
             else:
                 self._replay(projection, found)
                 for table in projection.tables:
-                    self._table(found, table)
+                    if table not in projection.unverified:
+                        self._table(found, table)
 
     def _trouble_with(self, model: str) -> str | None:
         if model not in self._troubles:

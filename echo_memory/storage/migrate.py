@@ -13,7 +13,12 @@ from echo_memory.storage.transaction import Connection
 
 OLDEST_POSTGRESQL = 15
 OLDEST_PGVECTOR = (0, 8)
-PROJECTION_TABLES = ("0002_projections.sql", "0004_live_records.sql", "0005_causal_links.sql")
+PROJECTION_TABLES = (
+    "0002_projections.sql",
+    "0004_live_records.sql",
+    "0005_causal_links.sql",
+    "0006_vector_outliers.sql",
+)
 _LOCK = 0x6563686F  # "echo"
 _APPEND_ONLY = {"audit_event": "SELECT, INSERT", "audit_payload": "SELECT, INSERT, DELETE", "migration": "SELECT"}
 

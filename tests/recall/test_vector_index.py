@@ -1,6 +1,6 @@
 import pytest
 
-from echo_memory.projections import vector_index
+from echo_memory.projections import vector_index, vector_outliers
 from echo_memory.writing.imports import Line
 from tests.support import episode, fact, sentences, write
 
@@ -11,6 +11,8 @@ PUPPY = "The puppy is allergic to chicken."
 def large(memory, monkeypatch):
     """A space that counts as large, whose first fact shares no word with the query that finds it."""
     monkeypatch.setattr(vector_index, "LARGE", 200)
+    monkeypatch.setattr(vector_outliers, "STEP", 50)
+    monkeypatch.setattr(vector_outliers, "KEPT", 80)
     write(memory, fact(PUPPY, "Biscuit"))
     tickets = [fact(f"The user closed ticket {number}", "user", "closed") for number in range(300)]
     memory.import_lines([Line(1, episode(*tickets))])
@@ -70,3 +72,39 @@ def test_an_import_that_doubles_a_space_builds_its_index_anew_rather_than_growin
     large.import_lines([Line(1, episode(*(fact(f"Order {number} shipped") for number in range(more))))])
     assert (identity() != before) == built_anew
     assert sentences(large, "dog food intolerance")[0] == PUPPY
+
+
+def tickets(first, count):
+    return [Line(1, episode(*(fact(f"Ticket {first + n} was closed", "user", "closed") for n in range(count))))]
+
+
+def test_a_lone_fact_is_found_by_meaning_without_the_index_until_it_is_erased(large, sql, monkeypatch):
+    monkeypatch.setattr(vector_index, "nearest", lambda *_: [])
+    (milk,) = write(large, fact("The kitten cannot digest milk.", "Tom")).edges_created
+    assert sentences(large, "cat lactose intolerance")[0] == "The kitten cannot digest milk."
+    for first in range(0, 600, 200):
+        large.import_lines(tickets(first, 200))
+    assert sentences(large, "cat lactose intolerance")[0] == "The kitten cannot digest milk."
+    assert sentences(large, "dog food intolerance")[0] == PUPPY
+
+    (code,) = sql.execute(
+        "SELECT substr(varbit_send(code), 5) FROM echo.vector_code JOIN echo.fact ON key = fact WHERE id = %s", [milk]
+    ).fetchone()
+    assert code in sql.execute("SELECT records FROM echo.vector_outliers").fetchone()[0]
+    large.operator.erase(milk, reason="asked")
+    assert code not in sql.execute("SELECT records FROM echo.vector_outliers").fetchone()[0]
+
+
+def test_a_subject_that_was_once_usual_becomes_an_outlier_when_another_swamps_it(large, sql, monkeypatch):
+    monkeypatch.setattr(vector_outliers, "SAMPLE", 8)
+    monkeypatch.setattr(vector_outliers, "REVISITED", 500)
+
+    def kept():
+        (records,) = sql.execute("SELECT records FROM echo.vector_outliers").fetchone()
+        return {int.from_bytes(records[start : start + 8]) for start in range(0, len(records), 56)}
+
+    early = kept()
+    for batch in range(4):
+        large.import_lines([Line(1, episode(*(fact(f"Rain fell on day {batch}{n}") for n in range(450))))])
+    assert len(kept()) == vector_outliers.KEPT
+    assert {key for key in kept() if key < 310} - early

@@ -7,7 +7,7 @@ from collections.abc import Collection, Iterable, Mapping, Sequence
 import numpy as np
 
 from echo_memory.instants import DAY, Instant, to_datetime, to_instant
-from echo_memory.projections import terms, vector_index, vectors
+from echo_memory.projections import terms, vector_index, vector_outliers, vectors
 from echo_memory.projections.candidates import Candidate, Reader
 from echo_memory.projections.generations import Generation
 from echo_memory.projections.graph import views
@@ -29,9 +29,8 @@ LINKS, LINKS_A_RELATION = 10, 4  # fetched for each entity
 NAMED_LINKS, HOP_LINKS = 400, 150  # read to choose them: for all the question's entities, and for all of one hop
 MENTIONS, MENTION_POSTINGS = 5, 40  # facts fetched for a name, from this many postings of its two rarest terms
 COMMON = 200  # a term with more facts is no bridge: its newest postings are an arbitrary few
-SUBJECT_FACTS = 400  # of an entity that the question names, compared exactly in a large space
 NARROW_FACTS = 1_000  # of a narrow view, compared exactly when the channels offer too few
-FROM_INDEX, FROM_INDEX_WIDER = 60, 150  # in such a space, instead of NEAREST
+FROM_INDEX, FROM_INDEX_WIDER = 60, 150  # of the nearest, in a large space; its outliers offer the rest
 DAYS_LATE = 7  # things are told after they happen
 
 # BM25, with a fixed usual length so that other facts do not change a fact's score.
@@ -56,9 +55,7 @@ class Finder:
         self._postings, size = terms.postings(live.terms, wanted, blocks, self._last)
         counts = {term: self._postings[term].facts if term in self._postings else 0 for term in wanted}
         now = time.time_ns() // 1000 if view.as_of is None else view.as_of
-        entities = named_in(live.graph, query)
-        self._subjects = [entity.id for entity in entities if 0 < entity.degree <= 2 * SUBJECT_FACTS][:2]
-        named = list(dict.fromkeys(entity.root for entity in entities))
+        named = list(dict.fromkeys(entity.root for entity in named_in(live.graph, query)))
         asked = [(to_instant(start), to_instant(end)) for start, end in periods(query, to_datetime(now))]
         self.question = question.parse(query, counts, size, meaning.of(live), named, asked)
 
@@ -112,18 +109,11 @@ class Finder:
         return keys, 0.75 * (worst - distances) / (worst - distances.min(initial=worst - 1))
 
     def _nearest(self, generation: Generation, code: str, limit: int) -> list[tuple[int, float]]:
-        """The index is slow to search widely, and misses most in a small subject that lies among a million others.
-
-        So when the question names such a subject, its facts are compared one by one, and the index is asked for less.
-        """
         if vector_index.exact(generation, self._last):
             return vector_index.nearest(generation, code, limit, self._last)
-        if not self._subjects:
-            return vector_index.nearest(
-                generation, code, FROM_INDEX if limit <= NEAREST else FROM_INDEX_WIDER, self._last
-            )
-        found = vector_index.nearest(generation, code, FROM_INDEX // 2, self._last)
-        return [*found, *self._reader.nearest_on(self._subjects, code, SUBJECT_FACTS, limit)]
+        found = vector_index.nearest(generation, code, FROM_INDEX if limit <= NEAREST else FROM_INDEX_WIDER, self._last)
+        found += vector_outliers.nearest(generation, code, limit, self._last)
+        return sorted(set(found), key=lambda each: (each[1], -each[0]))[:limit]
 
     def _by_keywords(self, limit: int) -> Scores:
         idf = dict(zip(self.question.terms.tolist(), self.question.idf.tolist(), strict=True))
