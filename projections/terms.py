@@ -13,7 +13,7 @@ from typing import NamedTuple
 
 from echo_memory.events import Event, FactRecorded, PayloadsErased
 from echo_memory.log.format import Entry
-from echo_memory.projections.generations import Generation
+from echo_memory.projections.generations import Generation, delete_rows
 from echo_memory.projections.projection import Projection
 from echo_memory.storage.transaction import integers
 from echo_memory.text.hashing import hash64
@@ -24,6 +24,7 @@ POSTING = struct.Struct("<IBB")
 POSTING_FIELDS = [("fact", "<u4"), ("count", "u1"), ("length", "u1")]  # the same, for numpy
 BLOCK_POSTINGS = 128
 _BLOCK_BYTES = BLOCK_POSTINGS * POSTING.size
+_FACTS_AT_ONCE = 5_000
 _HERE = "space = %(space)s AND generation = %(generation)s"
 _FACT_COLUMNS = {
     "fact": "int8",
@@ -73,9 +74,8 @@ def _apply(index: Generation, entries: Sequence[Entry[Event]]) -> None:
     if rows:
         index.copy("fact_terms", _FACT_COLUMNS, rows)
         _store(index, list(_appended(index, added)), len(rows))
-    for entry in entries:
-        if isinstance(entry.event, PayloadsErased):
-            _erase(index, set(entry.event.positions))
+    if erased := {key for entry in entries if isinstance(entry.event, PayloadsErased) for key in entry.event.positions}:
+        _erase(index, erased)
 
 
 @lru_cache(maxsize=5_000)
@@ -124,16 +124,14 @@ def _store(index: Generation, blocks: Sequence[_Block], more_facts: int) -> None
 
 def _erase(index: Generation, keys: set[int]) -> None:
     """Take facts out, and pack their terms' blocks again as if they had never been there."""
-    gone = index.rows(
-        f"""DELETE FROM echo.fact_terms WHERE {_HERE} AND fact = ANY(%(keys)s::bigint[])
-            RETURNING fact, terms || source_terms || target_terms || label_terms""",
-        keys=integers(keys),
-    )
+    gone, first_use = _delete_facts(index, sorted(keys))
     if not gone:
         return
-    first_use = {term: fact for fact, packed in sorted(gone, reverse=True) for term in unpack(packed)}
+    if not index.value(f"UPDATE echo.posting_total SET facts = facts - %(n)s WHERE {_HERE} RETURNING facts", n=gone):
+        delete_rows(index.tx, index.space, TERMS.tables, index.number)
+        return
     # A few terms at a time, since the commonest have megabytes of postings.
-    pairs = list(first_use.items())
+    pairs = sorted(first_use.items())
     for part in (pairs[start : start + 200] for start in range(0, len(pairs), 200)):
         tails = index.rows(
             f"""DELETE FROM echo.posting USING unnest(%(terms)s::bigint[], %(facts)s::bigint[]) AS u (t, fact)
@@ -145,8 +143,20 @@ def _erase(index: Generation, keys: set[int]) -> None:
         )
         terms_blocks = (list(tail) for _, tail in groupby(sorted(map(_Block._make, tails)), lambda block: block.term))
         _store(index, [block for tail in terms_blocks for block in _without(tail, keys)], 0)
-    index.execute(f"UPDATE echo.posting_total SET facts = facts - %(gone)s WHERE {_HERE}", gone=len(gone))
-    index.execute(f"DELETE FROM echo.posting_total WHERE {_HERE} AND facts = 0")
+
+
+def _delete_facts(index: Generation, keys: Sequence[int]) -> tuple[int, dict[int, int]]:
+    """How many facts there were at these rising keys, and the first of them to use each term."""
+    gone, first_use = 0, dict[int, int]()
+    for start in reversed(range(0, len(keys), _FACTS_AT_ONCE)):
+        rows = index.rows(
+            f"""DELETE FROM echo.fact_terms WHERE {_HERE} AND fact = ANY(%(keys)s::bigint[])
+                RETURNING fact, terms || source_terms || target_terms || label_terms""",
+            keys=integers(keys[start : start + _FACTS_AT_ONCE]),
+        )
+        gone += len(rows)
+        first_use |= {term: fact for fact, packed in sorted(rows, reverse=True) for term in unpack(packed)}
+    return gone, first_use
 
 
 def _without(tail: list[_Block], keys: set[int]) -> Iterator[_Block]:

@@ -152,7 +152,7 @@ def _summary(space: Space, made_id: str | None, holders: Sequence[Holder]) -> Er
 
 
 def _events(extent: Extent, holders: Sequence[Holder], reason: str) -> list[PayloadsErased]:
-    """Events of bounded size. The newest text goes first, as the terms repack all that follows what they lose."""
+    """Events of bounded size, the newest text first."""
     parts = [holders[start : start + POSITIONS_AN_EVENT] for start in range(0, len(holders), POSITIONS_AN_EVENT)]
     return [
         PayloadsErased(

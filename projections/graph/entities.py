@@ -62,8 +62,9 @@ def apply(graph: Generation, entries: Sequence[Entry[Event]]) -> None:
             _merge(graph, entry.event, entry.position, entry.recorded_at)
         elif isinstance(entry.event, EntitySplit):
             _split(graph, entry.event, entry.recorded_at)
-        elif isinstance(entry.event, PayloadsErased) and entry.event.entity_ids:
-            _erase(graph, strings(entry.event.entity_ids))
+    erasures = [entry.event for entry in entries if isinstance(entry.event, PayloadsErased)]
+    if erased := [entity for erasure in erasures for entity in erasure.entity_ids]:
+        _erase(graph, strings(erased))
 
 
 def _erase(graph: Generation, ids: str) -> None:

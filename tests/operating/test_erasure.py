@@ -12,7 +12,7 @@ from psycopg.sql import SQL, Identifier
 from echo_memory.errors import Incompatible, InvalidInput, NotFound
 from echo_memory.importers.json_lines import read_lines
 from echo_memory.operating import erasing
-from echo_memory.projections import rebuild, runner
+from echo_memory.projections import rebuild, runner, terms
 from echo_memory.replies import to_json
 from echo_memory.storage.embedded_programs import binary
 from tests.operating.interruptions import Interrupted, interrupt
@@ -241,3 +241,11 @@ def test_the_command_shows_what_will_go_and_asks(memory, secret_fact, product):
     without_an_id = ("erase", "--scope", "shared", "--reason", "asked", "--yes")
     assert "--everything" in product.run(*without_an_id, status=1).stderr
     assert len(product.json(*without_an_id, "--everything")["fact_ids"]) == 2
+
+
+def test_an_erasure_of_many_events_leaves_the_terms_of_a_rebuild(memory, monkeypatch):
+    monkeypatch.setattr(erasing, "POSITIONS_AN_EVENT", 40)
+    monkeypatch.setattr(terms, "_FACTS_AT_ONCE", 30)
+    write(memory, *(fact(f"Parcel {n} went by route {n % 7}", ["Depot", "Port"][n % 3 == 0]) for n in range(420)))
+    assert len(memory.operator.erase(entity_ids(memory)["Port"], reason="asked").fact_ids) == 140
+    assert live_rows(memory, names=["graph", "terms"]) == rebuilt_rows(memory, names=["graph", "terms"])
