@@ -18,6 +18,7 @@ PROJECTION_TABLES = (
     "0004_live_records.sql",
     "0005_causal_links.sql",
     "0006_vector_outliers.sql",
+    "0007_history_and_expiry.sql",
 )
 _LOCK = 0x6563686F  # "echo"
 _APPEND_ONLY = {"audit_event": "SELECT, INSERT", "audit_payload": "SELECT, INSERT, DELETE", "migration": "SELECT"}

@@ -92,36 +92,34 @@ def saying(graph: Generation, sentences: Collection[tuple[int, str]], time: Inst
     return _facts(rows)
 
 
-def _in_slot(slot: Slot) -> str:
-    # With targets, `+ 0` leaves the planner only the index of pairs: a hub has thousands of facts in one relation.
-    relation = "relation_hash" if slot.targets is None else "target = ANY(%(targets)s::text[]) AND relation_hash + 0"
-    return f"""SELECT {COLUMNS} FROM echo.fact f WHERE {HERE} AND source = ANY(%(sources)s::text[])
-               AND {relation} = %(relation)s AND NOT retracted AND {UNEXPIRED} AND valid_to > %(time)s"""
-
-
-def _slot_rows(graph: Generation, statement: str, slot: Slot, time: Instant) -> list[Fact]:
-    sources, targets = strings(slot.sources), strings(slot.targets or ())
-    return _facts(graph.rows(statement, sources=sources, relation=slot.relation_hash, targets=targets, time=time))
+def _in_slot(graph: Generation, slot: Slot, collation: str, rest: str, order: str, **parameters: object) -> list[Fact]:
+    """One look-up for each source, or each source and target. The collation decides which indexes can serve it."""
+    # With targets, `+ 0` leaves the planner only an index of pairs: a hub has thousands of facts in one relation.
+    relation = "relation_hash" if slot.targets is None else f'target = t COLLATE "{collation}" AND relation_hash + 0'
+    rows = graph.rows(
+        f"""SELECT f.* FROM unnest(%(sources)s::text[]) AS s, unnest(%(targets)s::text[]) AS t, LATERAL (
+                SELECT {COLUMNS} FROM echo.fact f WHERE {HERE} AND source = s COLLATE "{collation}"
+                AND {relation} = %(relation)s AND NOT retracted AND {UNEXPIRED} AND {rest} OFFSET 0) f
+            ORDER BY {order}""",
+        sources=strings(slot.sources),
+        relation=slot.relation_hash,
+        targets=strings([""] if slot.targets is None else slot.targets),
+        **parameters,
+    )
+    return _facts(rows)
 
 
 def holding(graph: Generation, slot: Slot, time: Instant) -> list[Fact]:
     """A slot's facts that are current, or were valid at `time`."""
-    statement = f"{_in_slot(slot)} AND (valid_to = {FOREVER} OR valid_from <= %(time)s) ORDER BY key + 0"
-    return _slot_rows(graph, statement, slot, time)
+    valid = f"valid_to > %(time)s AND (valid_to = {FOREVER} OR valid_from <= %(time)s)"
+    return _in_slot(graph, slot, "C", valid, "key", time=time)
 
 
 def dated_after(graph: Generation, slot: Slot, time: Instant, project: str) -> Fact | None:
     """The first of a slot's ended facts, among a project's own, that a caller dated after `time`."""
-    rows = graph.rows(
-        f"""{_in_slot(slot)} AND valid_to < {FOREVER} AND valid_from > %(time)s AND dated_at > %(time)s
-            AND valid_from < valid_to AND projects <@ ARRAY['', %(project)s] ORDER BY valid_from + 0, key LIMIT 1""",
-        sources=strings(slot.sources),
-        relation=slot.relation_hash,
-        targets=strings(slot.targets or ()),
-        time=time,
-        project=project,
-    )
-    return Fact(*rows[0]) if rows else None
+    first = f"""valid_to < {FOREVER} AND valid_from > %(time)s AND dated_at > %(time)s AND valid_from < valid_to
+                AND projects <@ ARRAY['', %(project)s] ORDER BY valid_from, key LIMIT 1"""
+    return next(iter(_in_slot(graph, slot, "POSIX", first, "valid_from, key", time=time, project=project)), None)
 
 
 def newest_in(graph: Generation, edges: Collection[tuple[str, int, str]], limit: int) -> list[Fact]:
@@ -148,10 +146,9 @@ def newest_in(graph: Generation, edges: Collection[tuple[str, int, str]], limit:
 def hidden_by_entity(graph: Generation) -> dict[str, int]:
     """How many facts of each entity are expired or never shown. No event says so, so its degree still counts them."""
     rows = graph.rows(
-        f"""SELECT f.source, count(*) FROM echo.record r, LATERAL (
-                SELECT source FROM echo.fact f WHERE {HERE} AND id = r.fact_id
-                AND valid_to = {FOREVER} AND NOT retracted AND NOT {UNEXPIRED} OFFSET 0) f
-            WHERE r.space = %(space)s AND r.generation = %(generation)s AND latest GROUP BY 1"""
+        f"""SELECT entity, count(*) FROM echo.fact f, unnest(ARRAY[source, nullif(target, source)]) AS entity
+            WHERE {HERE} AND valid_to = {FOREVER} AND NOT retracted AND shown_until <= (SELECT {NOW})
+              AND entity IS NOT NULL GROUP BY 1"""
     )
     return dict(rows)
 

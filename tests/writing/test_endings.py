@@ -46,3 +46,11 @@ def test_a_record_is_restored_even_if_a_fact_has_its_sentence(memory):
     write(memory, fact(sentence, "acme"), entities=[])
     assert memory.forget_facts("shared", [record.fact_id], "needed", restore=True).restored
     assert memory.shared_memory_read("client", "acme", "terms").value == "net 30"
+
+
+@pytest.mark.parametrize("rule", ["same_edge", "same_relation"])
+def test_history_written_in_any_order_makes_one_chain(memory, rule):
+    for year in (2019, 2015, 2011, 2017, 2013, 2012):
+        write(memory, fact(f"The rate of {year}", target="Rate", replaces=rule), occurred_at=f"{year}-01-01")
+    held = [sentences(memory, valid_at=f"{year}-06-01") for year in range(2011, 2020)]
+    assert held == [[f"The rate of {year}"] for year in (2011, 2012, 2013, 2013, 2015, 2015, 2017, 2017, 2019)]
