@@ -1,7 +1,6 @@
 """The log as entries to read: filtered, and in the order of time across scopes."""
 
 import heapq
-import re
 from collections import deque
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
@@ -105,10 +104,7 @@ def _actors(log: Log, agent: str) -> list[str]:
 
 
 def _entities(log: Log, id_or_name: str) -> list[str]:
-    """Names are in payloads, which have no index, so the database sifts them, and only what is left is decoded."""
     if log.database.read(lambda tx: read.naming(tx, log.space, [id_or_name.lower()], EntityCreated)):
         return [id_or_name.lower()]
-    key = name_key(id_or_name)
-    words = re.findall("[a-z0-9]+", key)
-    named = [event.entity_id for event in log.sifted(EntityCreated, words) if name_key(event.name) == key]
-    return named + [event.entity_id for event in log.sifted(AliasAdded, words) if name_key(event.alias) == key]
+    named = [event.entity_id for event in log.giving_name(EntityCreated, "name", id_or_name)]
+    return named + [event.entity_id for event in log.giving_name(AliasAdded, "alias", id_or_name)]

@@ -1,11 +1,13 @@
 """One scope's log, and the points in it."""
 
 import re
-from collections.abc import Callable, Collection, Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from datetime import datetime
 from functools import partial
 from typing import Any, TypeVar
+
+import orjson
 
 from echo_memory.errors import InvalidInput
 from echo_memory.events import Event
@@ -17,6 +19,7 @@ from echo_memory.scopes import ALL, Caller
 from echo_memory.storage.database import Database
 from echo_memory.storage.transaction import Transaction
 from echo_memory.text.dates import parse_time
+from echo_memory.text.names import name_key
 
 T = TypeVar("T")
 E = TypeVar("E", bound=Event)
@@ -63,10 +66,12 @@ class Log:
     def events(self, kind: type[E], after: int = 0) -> Iterator[E]:
         return self.stream(Selection([kind.NAME], after + 1), _events)
 
-    def sifted(self, kind: type[E], words: Collection[str]) -> Iterator[E]:
-        """The events of a type, less most of those whose text lacks one of some lower-case ASCII words."""
-        positions = self.database.read(lambda tx: read.maybe_containing(tx, self.space, kind, words))
-        return self._in_batches(positions, _events)
+    def giving_name(self, kind: type[E], field: str, name: str) -> Iterator[E]:
+        """The events of a type that have a name in a field. Payloads have no index, so the database sifts them."""
+        key = name_key(name)
+        words = re.findall("[a-z0-9]+", key)
+        sifted = self.database.read(lambda tx: read.maybe_containing(tx, self.space, kind, words))
+        return self._in_batches([at for at, body in sifted if _may_name(body, field, key)], _events)
 
     def until(self, point: Point, argument: str) -> "Log":
         """This log as it was at a point."""
@@ -101,6 +106,13 @@ class Log:
             sized = partial(read.in_batches, space=self.space, positions=part, payload_bytes=BATCH_BYTES)
             for batch in self.database.read(sized):
                 yield from self.database.read(partial(run, batch=batch))
+
+
+def _may_name(body: bytes, field: str, key: str) -> bool:
+    try:
+        return name_key(orjson.loads(body)[field]) == key
+    except (ValueError, LookupError, TypeError, AttributeError):
+        return True  # it is damaged, which the checked read then reports
 
 
 def _events(_: Transaction, batch: list[Entry[Event]]) -> list[Any]:

@@ -1,13 +1,14 @@
 """Reading the log: in order, or by the ids that its events name."""
 
 from collections.abc import Collection, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import UTC, datetime
 from typing import TypeVar, cast
 
 from echo_memory.events import ActorIntroduced, Event, FactRecorded
 from echo_memory.instants import FOREVER, Instant, to_datetime, to_instant
 from echo_memory.log.format import GENESIS, Entry, Record, chain, damaged, decode
+from echo_memory.log.ids import FACT
 from echo_memory.storage.transaction import Transaction, integers, strings
 
 E = TypeVar("E", bound=Event)
@@ -20,6 +21,8 @@ _RECORDS = f"SELECT {_COLUMNS} FROM {_JOINED} WHERE e.space = %(space)s"
 FACTS = "type = 'fact_recorded'"
 OTHERS = "type <> 'fact_recorded'"
 NOW = "(extract(epoch FROM now()) * 1000000)::bigint"  # by the database's clock, which also times the events
+FOLDS_TO_ASCII = "ßİǰẖẗẘẙẞ"  # of the characters that NFKC keeps, those whose folded case has an ASCII letter
+_SHORT_SPAN = 5_000  # so many events are quicker to read than the facts of a hub
 _LATEST = to_instant(datetime.max.replace(tzinfo=UTC))
 
 
@@ -98,15 +101,16 @@ def position_before(tx: Transaction, space: int, time: Instant) -> int:
 def select(tx: Transaction, space: int, wanted: Selection, limit: int | None, *, newest: bool = False) -> list[int]:
     """The positions of the first or the newest of some events, in rising order."""
     facts = FactRecorded.NAME in wanted.types
-    where = "position BETWEEN %(first)s AND %(last)s"
-    where += "" if wanted.actors is None else " AND actor = ANY(%(actors)s::text[])"
+    if wanted.with_facts:
+        found = select(tx, space, replace(wanted, with_facts=False), limit, newest=newest)
+        if found and len(found) == limit:  # the page is full, so nothing beyond these can be on it
+            wanted = replace(wanted, first=found[0]) if newest else replace(wanted, last=found[-1])
+        return sorted(sorted({*found, *_of_facts(tx, space, wanted)}, reverse=newest)[:limit])
+    where = _bounds(wanted)
     order = f"ORDER BY position {'DESC' if newest else 'ASC'} LIMIT {'ALL' if limit is None else int(limit)}"
     if wanted.ids is not None:
         indexes = [FACTS] * facts + [OTHERS] * (set(wanted.types) != {FactRecorded.NAME})
         sources = [naming_subquery(index, "id") for index in indexes]
-        if wanted.with_facts:
-            of_facts = naming_subquery(FACTS, "id", "ids[1] AS fact")
-            sources.append(f"(SELECT e.* FROM {of_facts} f, LATERAL {naming_subquery(OTHERS, 'fact')} e)")
         statement = f"""SELECT DISTINCT position
             FROM unnest(%(ids)s::text[]) AS id, LATERAL ({" UNION ALL ".join(sources)}) e
             WHERE {where} AND type = ANY(%(types)s::text[]) {order}"""
@@ -117,6 +121,31 @@ def select(tx: Transaction, space: int, wanted: Selection, limit: int | None, *,
         statement = f"""SELECT position FROM unnest(%(types)s::text[]) AS kind, LATERAL (
             SELECT position FROM echo.audit_event
             WHERE space = %(space)s AND {OTHERS} AND type = kind COLLATE "C" AND {where} {order}) e {order}"""
+    return _positions(tx, space, statement, wanted)
+
+
+def _of_facts(tx: Transaction, space: int, wanted: Selection) -> list[int]:
+    """The later events of the facts that name some ids: found from the events if they are few, else from the facts."""
+    where = f"{_bounds(wanted)} AND type = ANY(%(types)s::text[])"
+    if wanted.last - wanted.first < _SHORT_SPAN:
+        statement = f"""SELECT DISTINCT position FROM (
+                SELECT position, unnest(ids) AS fact FROM echo.audit_event
+                WHERE space = %(space)s AND {OTHERS} AND {where}) e
+            WHERE CASE WHEN starts_with(fact, '{FACT}') THEN (
+                SELECT bool_or(ids && %(ids)s::text[]) FROM {naming_subquery(FACTS, "fact", "ids")} f) END"""
+    else:
+        statement = f"""SELECT DISTINCT position FROM unnest(%(ids)s::text[]) AS id,
+            LATERAL {naming_subquery(FACTS, "id", "ids[1] AS fact")} f, LATERAL {naming_subquery(OTHERS, "fact")} e
+            WHERE {where}"""
+    return _positions(tx, space, statement, wanted)
+
+
+def _bounds(wanted: Selection) -> str:
+    actors = "" if wanted.actors is None else " AND actor = ANY(%(actors)s::text[])"
+    return f"position BETWEEN %(first)s AND %(last)s{actors}"
+
+
+def _positions(tx: Transaction, space: int, statement: str, wanted: Selection) -> list[int]:
     lists = {name: strings(getattr(wanted, name) or ()) for name in ("types", "actors", "ids")}
     rows = tx.rows(statement, space=space, first=wanted.first, last=wanted.last, **lists)
     return sorted(position for (position,) in rows)
@@ -138,20 +167,21 @@ def naming(tx: Transaction, space: int, ids: Collection[str], kind: type[E]) -> 
     return cast(list[Entry[E]], [decode(Record._make(row)) for row in rows])
 
 
-def maybe_containing(tx: Transaction, space: int, kind: type[E], words: Collection[str]) -> list[int]:
-    """The positions of one type's events, recorded facts aside, whose payloads have all these lower-case ASCII words
-    in any case, or have characters that are not plain ASCII and so may spell them in another way."""
-    rows = tx.rows(
-        f"""SELECT e.position FROM echo.audit_event e, LATERAL (
-                SELECT lower(encode(body, 'escape') COLLATE "C") AS text FROM echo.audit_payload p
+def maybe_containing(tx: Transaction, space: int, kind: type[E], words: Collection[str]) -> list[tuple[int, bytes]]:
+    """The positions and unchecked payloads of one type's events, recorded facts aside, that have all these lower-case
+    ASCII words in any case, or may spell them in another way: with an escape, or a character that folds to ASCII."""
+    return tx.rows(
+        f"""SELECT e.position, body FROM echo.audit_event e, LATERAL (
+                SELECT body, lower(convert_from(body, 'UTF8') COLLATE "C") AS text FROM echo.audit_payload p
                 WHERE p.space = %(space)s AND p.position = e.position OFFSET 0) p
             WHERE e.space = %(space)s AND {OTHERS} AND type = %(type)s
-            AND (text LIKE ALL (%(patterns)s::text[]) OR strpos(text, chr(92)) > 0) ORDER BY e.position""",
+            AND (text LIKE ALL (%(patterns)s::text[]) OR strpos(text, chr(92)) > 0
+                 OR length(text) < length(body) AND (text ~ '[{FOLDS_TO_ASCII}]' OR text IS NOT NFKC NORMALIZED))
+            ORDER BY e.position""",
         space=space,
         type=kind.NAME,
         patterns=strings([f"%{word}%" for word in words]),
     )
-    return [position for (position,) in rows]
 
 
 def sample(tx: Transaction, space: int, ids: Collection[str], ends: int) -> list[tuple[str, str, int, list[int]]]:
@@ -217,8 +247,8 @@ def spaces_naming(tx: Transaction, one_id: str, *, fact: bool) -> list[int]:
 def expiring(tx: Transaction, space: int, after: Instant, until: Instant) -> list[str]:
     """The facts of the record versions whose expiry lies in a period."""
     rows = tx.rows(
-        f"""SELECT ids[1] FROM echo.audit_event WHERE space = %(space)s AND {OTHERS} AND type = 'record_written'
-            AND (structure ->> 'expires_at')::bigint BETWEEN %(after)s + 1 AND %(until)s ORDER BY position""",
+        """SELECT ids[1] FROM echo.audit_event WHERE space = %(space)s AND type = 'record_written'
+            AND (structure ->> 'expires_at')::bigint BETWEEN %(after)s + 1 AND %(until)s ORDER BY position + 0""",
         space=space,
         after=after,
         until=until,

@@ -40,6 +40,8 @@ def _ours(error: psycopg.Error, connected: bool) -> EchoMemoryError | None:
             return Incompatible(f"the database refused this role ({cause}): connect with one that has the right")
         case errors.DataCorrupted() | errors.IndexCorrupted():
             return Damaged(f"the database's files are damaged ({cause}): restore a backup into a new database")
+        case errors.CharacterNotInRepertoire():  # all that is sent is valid, so these bytes were stored
+            return Damaged(f"stored text is damaged ({cause}): run `echo-memory verify`")
         case errors.DiskFull():
             return Unavailable(f"the database's disk is full ({cause}): free some space, and try again")
         case PoolTimeout():

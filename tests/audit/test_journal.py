@@ -1,4 +1,6 @@
 import json
+import re
+import unicodedata
 import uuid
 
 import pytest
@@ -6,6 +8,9 @@ from psycopg.conninfo import make_conninfo
 
 from echo_memory import InvalidInput, Memory, NotFound
 from echo_memory.audit import auditor, logs
+from echo_memory.errors import Damaged
+from echo_memory.log import read
+from echo_memory.text.names import name_key
 from tests.audit.stories import command, remember
 from tests.support import fact, write
 
@@ -141,3 +146,31 @@ def test_an_entity_is_found_by_any_spelling_of_its_name_or_alias(memory):
     write(memory, fact("Apple", "Apple"), entities=[{"name": "Apple", "type": "firm", "aliases": ["AAPL"]}])
     for name, asked in (spellings | {"Apple": "ａａｐｌ"}).items():
         assert [entry.after_fact for entry in memory.auditor.log(entity=asked, types="created")] == [name]
+
+
+def test_the_sieve_knows_every_normal_character_that_folds_to_ascii():
+    normal = (each for each in map(chr, range(128, 0x20000)) if unicodedata.is_normalized("NFKC", each))
+    assert {each for each in normal if re.search("[a-z0-9]", name_key(each))} <= set(read.FOLDS_TO_ASCII)
+
+
+@pytest.mark.parametrize("span", [0, 5_000])
+def test_the_last_entries_of_an_entity_include_what_became_of_its_older_facts(memory, monkeypatch, span):
+    monkeypatch.setattr(read, "_SHORT_SPAN", span)
+    own = write(memory, *(fact(f"Billing {number}") for number in range(4))).edges_created
+    (other,) = write(memory, fact("Search is slow", "Search")).edges_created
+    for fact_id in (own[0], other):
+        memory.forget_facts("shared", [fact_id], "wrong")
+    write(memory, fact("Billing again"))
+    whole = list(memory.auditor.log(entity="billing"))
+    assert types(whole) == ["entity_created", *["created"] * 4, "invalidated", "created"]
+    for last in range(1, 9):
+        assert list(memory.auditor.log(entity="billing", last=last)) == whole[-last:]
+
+
+@pytest.mark.parametrize("body", [b'{"name":"billing', b'{"name":"billing\xff"}'])
+def test_a_damaged_name_is_reported_when_an_entity_is_looked_for(memory, sql, body):
+    remember(memory, "Billing uses Stripe")
+    sql.execute("ALTER TABLE echo.audit_payload DISABLE TRIGGER append_only")
+    sql.execute("UPDATE echo.audit_payload SET body = %s WHERE position = 3", [body])
+    with pytest.raises(Damaged, match="echo-memory verify"):
+        memory.auditor.log(entity="billing")
