@@ -15,7 +15,9 @@ from pydantic import (
     StringConstraints,
     ValidationError,
     ValidationInfo,
+    ValidatorFunctionWrapHandler,
     WithJsonSchema,
+    WrapValidator,
     model_validator,
 )
 from pydantic_core import ErrorDetails
@@ -23,7 +25,7 @@ from pydantic_core import ErrorDetails
 from echo_memory.errors import InvalidInput
 from echo_memory.instants import Instant, to_instant
 from echo_memory.text.dates import parse_time
-from echo_memory.text.secrets import mask
+from echo_memory.text.secrets import MASKED, mask
 
 EDITION = "@"  # between a summary's id and the position at which it last lost a fact
 MAX_NAME = 500
@@ -87,7 +89,12 @@ def _describe(error: ErrorDetails) -> str:
     return f"{place.removeprefix('.')}: {problem}" if place else problem
 
 
-def _storable(text: str, info: ValidationInfo) -> str:
+def _storable(given: Any, validate: ValidatorFunctionWrapHandler, info: ValidationInfo) -> str:
+    # A mask can be longer than its secret. Counting it as one character lets all that was stored be sent again.
+    if isinstance(given, str) and len(given) > MAX_NAME and (counted := MASKED.sub("*", given)) != given:
+        text: str = given if validate(counted) == counted else given.strip()
+    else:
+        text = validate(given)
     if "\0" in text:
         raise ValueError("has a NUL character, which cannot be stored: remove it")
     if not text.strip():
@@ -135,8 +142,8 @@ def _as_instant(value: Any) -> Instant:
     return to_instant(parse_time(value))
 
 
-Text = Annotated[str, StringConstraints(max_length=MAX_TEXT), AfterValidator(_storable)]
-Name = Annotated[str, StringConstraints(max_length=MAX_NAME, strip_whitespace=True), AfterValidator(_storable)]
+Text = Annotated[str, StringConstraints(max_length=MAX_TEXT), WrapValidator(_storable)]
+Name = Annotated[str, StringConstraints(max_length=MAX_NAME, strip_whitespace=True), WrapValidator(_storable)]
 Id = Annotated[Name, AfterValidator(str.lower)]
 IdOfAnyEdition = Annotated[Id, AfterValidator(without_edition)]
 Time = Annotated[Instant, PlainValidator(_as_instant), WithJsonSchema({"type": "string"})]

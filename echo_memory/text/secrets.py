@@ -206,6 +206,7 @@ _IN_CONTEXT = (
 )
 _CUE = re.compile("|".join({re.escape(cue): None for rule in (_PRIVATE_KEY, *_IN_CONTEXT) for cue in rule.cues}))
 _SHORTEST_VENDOR_KEY = 16
+MASKED = re.compile(r"\[redacted:[a-z_]{1,20}\]")
 
 
 def mask(text: str) -> tuple[str, list[str]]:

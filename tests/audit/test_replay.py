@@ -9,6 +9,7 @@ from markdown_it import MarkdownIt
 
 from echo_memory import InvalidInput
 from echo_memory.audit import logs
+from echo_memory.importers.json_lines import read_lines
 from tests.audit.stories import command, remember
 from tests.support import COMMAND, fact, sentences, write
 
@@ -137,3 +138,17 @@ def test_with_json_an_export_prints_only_json(memory, product, tmp_path):
     assert reported == {"path": str(path), "format": "markdown", "bytes": len(path.read_bytes())}
     assert command("export", "--json") == command("export")
     assert product.run("export", "--json", "--format", "graphml", status=2).stdout == ""
+
+
+def test_text_that_masking_lengthened_past_its_limit_comes_back(memory, tmp_path):
+    sentence, name = ("pwd=ab1 " * 500), ("pwd=ab1 " * 62).strip()
+    write(memory, fact(sentence, name, relation=name), session_id=name)
+    (stored,) = memory.auditor.replay()
+    assert len(stored.fact) > 4_000 and len(stored.source) > 500
+    command("export", path := tmp_path / "memory.jsonl")
+    with path.open("rb") as file:
+        assert memory.import_lines(read_lines(file), "solo").problems == []
+    (again,) = memory.auditor.replay("solo")
+    assert (again.fact, again.source, again.relation_type) == (stored.fact, stored.source, stored.relation_type)
+    with pytest.raises(InvalidInput, match="4,000 characters"):
+        write(memory, fact("[redacted:password]" + "a" * 4_000))
