@@ -1,8 +1,10 @@
 """Decides which entity each name in an episode means. Nothing is merged on a guess."""
 
+from bisect import bisect_left
 from collections import defaultdict
-from collections.abc import Collection
+from collections.abc import Collection, Iterable
 from dataclasses import dataclass, field
+from itertools import islice
 from typing import NamedTuple
 
 from echo_memory.errors import InvalidInput, NotFound
@@ -41,15 +43,17 @@ class Resolver:
 
     def __init__(self, draft: Draft) -> None:
         self._draft = draft
-        self._names: dict[str, list[Named]] = {}
+        self._names: dict[str, list[Named]] = {}  # by name key: the entities that bear it, oldest first
+        self._owners: dict[str, list[Entity]] = {}  # of those, the ones that have it as their own name
         self._groups: dict[str, list[str]] = {}
         self._cast = Cast()
         self._meanings: dict[str, list[Resolved]] = {}  # by name key: the entities that the episode gives it to
+        self._reported: set[str] = set()  # the episode's ambiguous mentions
         self._session = ""
 
     def resolve(self, episode: WriteEpisode) -> Cast:
         cast = self._cast = Cast()
-        self._session, self._meanings = episode.session_id, defaultdict(list)
+        self._session, self._meanings, self._reported = episode.session_id, defaultdict(list), set()
         answers = {name_key(mention): answer for mention, answer in episode.entity_resolutions.items()}
         aliases = {name_key(alias) for entity in episode.entities for alias in entity.aliases}
         ends = [
@@ -112,7 +116,7 @@ class Resolver:
         """Follow the caller's word on a mention."""
         key = name_key(mention)
         self._reload(key)
-        own = [each.entity for each in self._names[key] if not each.is_alias]
+        own = self._owners[key]
         if answer.resolved_to == "new":
             return self._keep_apart(mention, kind, _of_type(own, kind) if kind else own, answer.rationale)
         into = entities.by_id(self._draft.graph, [answer.resolved_to]).get(answer.resolved_to)
@@ -161,6 +165,7 @@ class Resolver:
         )
         entity = entities.created(self._draft.add(event))
         named.append(Named(entity, is_alias=False))
+        self._owners[name_key(name)].append(entity)
         self._groups[entity.id] = [entity.id]
         return Resolved(entity, "new")
 
@@ -168,22 +173,24 @@ class Resolver:
         key = name_key(alias)
         named = self._names[key]
         self._meanings[key].append(Resolved(entity, "alias"))
-        if all(each.entity.id != entity.id for each in named):
+        place = bisect_left(named, entity.key, key=lambda each: each.entity.key)
+        if place == len(named) or named[place].entity.id != entity.id:
             self._draft.add(AliasAdded(entity_id=entity.id, alias=alias, session_id=self._session))
             # Another entity has this for its own name. It may be the same thing, or merely a namesake.
-            self._report(entity.name, [e.entity for e in named if not e.is_alias and e.entity.root != entity.root])
-            named.append(Named(entity, is_alias=True))
-            named.sort(key=lambda each: each.entity.key)
+            self._report(entity.name, (owner for owner in self._owners[key] if owner.root != entity.root))
+            named.insert(place, Named(entity, is_alias=True))
 
-    def _report(self, mention: str, bearers: list[Entity]) -> None:
-        if bearers and all(each.mention != mention for each in self._cast.ambiguous):
-            candidates = [Candidate(entity.id, entity.name, entity.type, 1.0) for entity in bearers[:5]]
+    def _report(self, mention: str, bearers: Iterable[Entity]) -> None:
+        if mention not in self._reported and (few := list(islice(bearers, 5))):
+            self._reported.add(mention)
+            candidates = [Candidate(entity.id, entity.name, entity.type, 1.0) for entity in few]
             self._cast.ambiguous.append(AmbiguousEntity(mention, candidates))
 
     def _load(self, keys: Collection[str]) -> None:
         if missing := {key for key in keys if key not in self._names}:
             found = entities.by_name(self._draft.graph, missing)
             self._names.update({key: found.get(key, []) for key in missing})
+            self._owners |= {key: [each.entity for each in self._names[key] if not each.is_alias] for key in missing}
 
     def _reload(self, key: str) -> None:
         self._draft.flush()

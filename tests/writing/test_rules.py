@@ -190,3 +190,18 @@ def test_an_entity_counts_only_facts_that_recall_shows(memory):
     memory.import_lines([RecordBatch([Line(1, lapsed | {"key": key}) for key in "ab"])])
     assert [each.facts for each in memory.list_entities("shared").entities] == [1, 0]
     assert memory.list_entities("shared", limit=1).entities[0].name == "billing"
+
+
+def test_an_alias_of_many_entities_is_added_once_to_each_and_means_the_oldest(memory):
+    def bearers(*names):
+        return [{"name": name, "type": "thing", "aliases": ["Unit", "unit", "Hall"]} for name in names]
+
+    write(memory, fact("North is cold", "North"), fact("Hall is wide", "Hall"))
+    entities = bearers("South", "East", "North", "South")
+    written = write(memory, fact("A unit is small", "Unit"), entities=entities, assume_new=True)
+    assert {each.mention: [c.name for c in each.candidates] for each in written.ambiguous_entities} == {
+        **{name: ["Hall"] for name in ("South", "East", "North")},
+        "Unit": ["North", "South", "East"],
+    }
+    assert len(list(memory.auditor.log(types="alias_added"))) == 6
+    assert not write(memory, entities=entities).stored
