@@ -26,8 +26,9 @@ def test_each_setting_is_listed():
     assert names <= set(re.findall(r"`ECHO_MEMORY_(\w+)`", (ROOT / "docs/settings.md").read_text()))
 
 
-def test_the_readme_lists_every_page():
-    assert [page.name for page in PAGES[1:] if f"(docs/{page.name})" not in PAGES[0].read_text()] == []
+def test_the_readme_lists_every_page_once():
+    listed = re.findall(r"\(docs/([\w-]+\.md)\) \|", PAGES[0].read_text())
+    assert sorted(listed) == sorted(page.name for page in PAGES[1:])
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)

@@ -108,14 +108,15 @@ class Reader:
 
     def python(self, code, needs):
         compiled = compile(code, "example", "exec")
+        if needs:
+            return
         if "fact_id" in code:
             self.names["fact_id"] = write(self.memory, fact("Billing is run by Jo")).edges_created[0]
         if "argv" in code or ".jsonl.gz" in code:
             Path("checkpoints.jsonl").write_text(CliRunner().invoke(app, ["checkpoint"]).stdout)
             self.sh("echo-memory backup memory.jsonl.gz", "")
             self.patch.setattr(sys, "argv", ["example", "memory.jsonl.gz"])
-        if not needs:
-            exec(compiled, self.names)
+        exec(compiled, self.names)
 
     def json(self, code, needs):
         value = json.loads(code)
