@@ -26,7 +26,8 @@ def erase_everywhere(
             generations.delete_rows(tx, space, projection.tables)
         for generation in own:
             if runner.usable(projection, generation, head) and generation.state != "retired":
-                (projection.erase or projection.apply)(generation, erasures)
+                if not (projection.inline and generation.state == "live"):  # that one applied them as they were added
+                    (projection.erase or projection.apply)(generation, erasures)
             else:
                 generations.delete_rows(tx, space, projection.tables, generation.number)
                 generation.position = 0

@@ -1,6 +1,6 @@
 """Finding the events that still hold text, and deleting it. Nothing else ever removes a row of the log."""
 
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Mapping
 from typing import NamedTuple
 
 from echo_memory.events import (
@@ -114,19 +114,18 @@ def _naming(tx: Transaction, space: int, ids: Collection[str], index: str) -> li
     return list(found.values())
 
 
-def has_more_facts(tx: Transaction, space: int, entity_id: str, than: int) -> bool:
-    """Whether an entity is named by more than so many facts that are not erased, current or not."""
-    return bool(
-        tx.row(
-            f"""WITH named AS MATERIALIZED (
-                    SELECT position FROM echo.audit_event
-                    WHERE space = %(space)s AND {FACTS} AND ids @> ARRAY[%(id)s::text])
-                SELECT true FROM named e WHERE {_HAS_TEXT} OFFSET %(than)s LIMIT 1""",
-            space=space,
-            id=entity_id,
-            than=than,
-        )
+def without_more_facts(tx: Transaction, space: int, counts: Mapping[str, int]) -> set[str]:
+    """Of some entities, those named by no more than so many facts each that are not erased, current or not."""
+    rows = tx.rows(
+        f"""SELECT id FROM unnest(%(ids)s::text[], %(counts)s::bigint[]) AS c (id, most), LATERAL (
+                SELECT count(*) AS beyond FROM (
+                    SELECT FROM {naming_subquery(FACTS, "id")} e WHERE {_HAS_TEXT} OFFSET most LIMIT 1) one) f
+            WHERE beyond = 0""",
+        space=space,
+        ids=strings(counts),
+        counts=integers(counts.values()),
     )
+    return {entity for (entity,) in rows}
 
 
 def made_by(holders: Iterable[Holder], kind: type[FactRecorded | EntityCreated]) -> list[str]:

@@ -128,16 +128,11 @@ def _hanging_on(graph: Generation, asked: Collection[str]) -> list[Holder]:
 def _left_without_facts(graph: Generation, going: Collection[Holder]) -> set[str]:
     """The entities that only these facts name, and those merged with them if the whole group is left with none."""
     losses = Counter(entity for fact in going for entity in fact.ids[1:])
-
-    def is_bare(entity: str) -> bool:
-        return not erasure.has_more_facts(graph.tx, graph.space, entity, losses[entity])
-
-    bare = set(filter(is_bare, losses))
-    roots = {entity.root for entity in entities.by_id(graph, bare).values()}
-    for group in entities.merged_into(graph, roots).values():
-        if all(entity in bare or is_bare(entity) for entity in group):
-            bare.update(group)
-    return bare
+    bare = erasure.without_more_facts(graph.tx, graph.space, losses)
+    groups = entities.merged_into(graph, {entity.root for entity in entities.by_id(graph, bare).values()}).values()
+    others = {entity: 0 for group in groups for entity in group if entity not in losses}
+    factless = bare | erasure.without_more_facts(graph.tx, graph.space, others)
+    return bare.union(*filter(factless.issuperset, groups))
 
 
 def _extent(made_id: str | None) -> Extent:
