@@ -180,6 +180,21 @@ def postings(index: Generation, wanted: Iterable[int], blocks: int, last_fact: i
     return {term: Postings(count, packed) for term, count, packed, _ in rows if count}, rows[0][3] if rows else 0
 
 
+def blocks_between(index: Generation, wanted: Iterable[int], first: int, last: int) -> list[tuple[int, bytes]]:
+    """Each term's blocks that may have postings of the facts between two keys."""
+    return index.rows(
+        f"""SELECT t, block FROM unnest(%(terms)s::bigint[]) AS t, LATERAL (
+                (SELECT block FROM echo.posting WHERE {_HERE} AND term = t AND first_fact <= %(first)s
+                 ORDER BY first_fact DESC LIMIT 1)
+                UNION ALL
+                SELECT block FROM echo.posting
+                WHERE {_HERE} AND term = t AND first_fact > %(first)s AND first_fact <= %(last)s) p""",
+        terms=integers(wanted),
+        first=first,
+        last=last,
+    )
+
+
 TERMS = Projection(
     name="terms", version=1, tables=("posting", "posting_total", "fact_terms"), apply=_apply, inline=True
 )

@@ -1,6 +1,10 @@
+import numpy as np
 import pytest
 
-from echo_memory.projections import vector_index, vector_outliers
+from echo_memory.projections import terms, vector_index, vector_outliers
+from echo_memory.recall.freshness import Meaning
+from echo_memory.recall.query import each_space
+from echo_memory.recall.ranking import keywords
 from echo_memory.writing.imports import Line
 from tests.support import episode, fact, sentences, write
 
@@ -108,3 +112,21 @@ def test_a_subject_that_was_once_usual_becomes_an_outlier_when_another_swamps_it
         large.import_lines([Line(1, episode(*(fact(f"Rain fell on day {batch}{n}") for n in range(450))))])
     assert len(kept()) == vector_outliers.KEPT
     assert {key for key in kept() if key < 310} - early
+
+
+def test_old_postings_of_a_word_that_later_became_common_are_read_around_a_fact(large, monkeypatch):
+    monkeypatch.setattr(keywords, "BLOCKS_A_TERM", 1)
+    (ticket,) = terms.hashes("ticket")
+
+    def read(live, _):
+        found = keywords.Keywords(live.terms, [ticket], live.head)
+        before = set(found.best([ticket], np.ones(1), 1_000)[0].tolist())
+        counts = found.between([ticket], 20, 29)
+        after = found.best([ticket], np.ones(1), 1_000)
+        return counts, before, set(after[0].tolist()), set(after[1].tolist())
+
+    ((counts, before, after, scores),) = each_space(
+        large._store, large.caller, "shared", Meaning(large._store, ""), read
+    )
+    assert counts == [10] and scores == {1}
+    assert not before & set(range(20, 30)) and after >= before | set(range(20, 30))

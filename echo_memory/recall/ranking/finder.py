@@ -16,6 +16,7 @@ from echo_memory.recall.freshness import Meaning
 from echo_memory.recall.mentions import named_in
 from echo_memory.recall.ranking import question
 from echo_memory.recall.ranking.arrays import Array, best_first, sum_by_key
+from echo_memory.recall.ranking.keywords import Keywords
 from echo_memory.recall.ranking.pool import Pool
 from echo_memory.store import Live
 from echo_memory.text.periods import periods
@@ -23,7 +24,7 @@ from echo_memory.text.periods import periods
 SHORTLIST = 100  # facts fetched whole, before the walk
 NEAREST, KEYWORD, DATED = 100, 150, 300  # keys that each channel offers for it
 WIDER = 10  # times as many, when most of those are out of view
-BLOCKS, BLOCKS_A_TERM = 128, 16  # of postings
+FOCUS_FACTS, FOCUS_EVENTS = 5, 500  # the middle one of so many nearest facts, and the events on each side of it
 NAMED = 4  # entities of the question whose links are followed
 LINKS, LINKS_A_RELATION = 10, 4  # fetched for each entity
 NAMED_LINKS, HOP_LINKS = 400, 150  # read to choose them: for all the question's entities, and for all of one hop
@@ -33,8 +34,6 @@ NARROW_FACTS = 1_000  # of a narrow view, compared exactly when the channels off
 FROM_INDEX, FROM_INDEX_WIDER = 60, 150  # of the nearest, in a large space; its outliers offer the rest
 DAYS_LATE = 7  # things are told after they happen
 
-# BM25, with a fixed usual length so that other facts do not change a fact's score.
-_SATURATION, _LENGTH_WEIGHT, _USUAL_LENGTH = 1.2, 0.4, 16
 # What a fact's score adds to itself, and to those written just after and before it.
 _OFFSETS, _SPREAD = np.array((0, 1, 2, -1, -2)), np.array((1, 0.3, 0.3, 0.2, 0.2))
 
@@ -50,20 +49,18 @@ class Finder:
         self._last = view.last_key
         self._tried: set[int] = set()
 
-        wanted = set(terms.hashes(query))
-        blocks = min(max(1, BLOCKS // (len(wanted) or 1)), BLOCKS_A_TERM)
-        self._postings, size = terms.postings(live.terms, wanted, blocks, self._last)
-        counts = {term: self._postings[term].facts if term in self._postings else 0 for term in wanted}
+        self._keywords = keywords = Keywords(live.terms, set(terms.hashes(query)), self._last)
         now = time.time_ns() // 1000 if view.as_of is None else view.as_of
         named = list(dict.fromkeys(entity.root for entity in named_in(live.graph, query)))
         asked = [(to_instant(start), to_instant(end)) for start, end in periods(query, to_datetime(now))]
-        self.question = question.parse(query, counts, size, meaning.of(live), named, asked)
+        self.question = question.parse(query, keywords.counts, keywords.size, meaning.of(live), named, asked)
 
     def gather(self, limit: int) -> Pool | None:
         """The first candidates, or None if there are none."""
+        near, dates = self._by_meaning(NEAREST), self._dated()
+        self._focus(near)
         asked, size = self.question, max(SHORTLIST, limit * 3 // 2)
-        dates = self._dated()
-        keys = self._shortlist(dates, 1)
+        keys = self._shortlist(near, dates, KEYWORD)
         if self._view.about:
             linked = views.about(self._view, size)
             enough = limit if len(linked) == size else 0  # with fewer, these are all that there is
@@ -73,7 +70,7 @@ class Finder:
         facts = self.fetch([*keys[:size], *linked, *self._view.likely], asked.vector)
         # Filters, forgotten facts and long chains of corrections can each use up the shortlist.
         if len(keys) > 2 * size and len({fact.shown for fact in facts if fact.key not in linked}) < enough:
-            further = self._in_view(self._shortlist(dates, WIDER), size)
+            further = self._in_view(self._shortlist(self._by_meaning(WIDER * NEAREST), dates, WIDER * KEYWORD), size)
             facts += self.fetch(further + self._nearest_in_view(size - len(further)), asked.vector)
         return Pool(asked, facts, dates) if facts and len(asked.rarity) else None
 
@@ -87,9 +84,9 @@ class Finder:
         """Facts on entities, and facts that mention names, that lie nearest to what is still wanted."""
         return self._linked(entities, wanted, HOP_LINKS) + self._mentioning(names, wanted)
 
-    def _shortlist(self, dates: Mapping[int, Instant], width: int) -> list[int]:
+    def _shortlist(self, near: Scores, dates: Mapping[int, Instant], by_keyword: int) -> list[int]:
         """Keys, best first: of facts that do well in some channel, or were written next to one that does."""
-        channels = (self._by_meaning(NEAREST * width), self._by_keywords(KEYWORD * width))
+        channels = (near, self._keywords.best(self.question.terms.tolist(), self.question.idf, by_keyword))
         keys = [(found[:, None] + _OFFSETS).ravel() for found, _ in channels]
         scores = [(score[:, None] * _SPREAD).ravel() for _, score in channels]
         keys.append(np.fromiter(dates, np.int64, len(dates)))
@@ -112,19 +109,19 @@ class Finder:
         if vector_index.exact(generation, self._last):
             return vector_index.nearest(generation, code, limit, self._last)
         found = vector_index.nearest(generation, code, FROM_INDEX if limit <= NEAREST else FROM_INDEX_WIDER, self._last)
-        found += vector_outliers.nearest(generation, code, limit, self._last)
-        return sorted(set(found), key=lambda each: (each[1], -each[0]))[:limit]
+        return found + vector_outliers.nearest(generation, code, limit, self._last)
 
-    def _by_keywords(self, limit: int) -> Scores:
-        idf = dict(zip(self.question.terms.tolist(), self.question.idf.tolist(), strict=True))
-        known = [(idf[term], found.packed) for term, found in self._postings.items() if term in idf]
-        postings = np.frombuffer(b"".join(packed for _, packed in known), terms.POSTING_FIELDS)
-        rarity = np.repeat([each for each, _ in known], [len(packed) // terms.POSTING.size for _, packed in known])
-        count, length = postings["count"], postings["length"] / _USUAL_LENGTH
-        weight = rarity * count / (count + _SATURATION * (1 - _LENGTH_WEIGHT + _LENGTH_WEIGHT * length))
-        keys, scores = sum_by_key(postings["fact"].astype(np.int64), weight * (postings["fact"] <= self._last))
-        best = best_first(scores, limit)
-        return keys[best], scores[best] / scores.max(initial=1e-9)
+    def _focus(self, near: Scores) -> None:
+        """In a large space, weigh the query's words as among the facts that were written around the nearest ones.
+
+        Otherwise a million facts on other subjects would make a word common, and hide its older postings.
+        """
+        keys, closeness = near
+        if self._keywords.size > vector_index.LARGE and len(keys):
+            nearest = np.sort(keys[best_first(closeness, FOCUS_FACTS)])
+            middle = int(nearest[len(nearest) // 2])
+            counts = self._keywords.between(self.question.terms.tolist(), middle - FOCUS_EVENTS, middle + FOCUS_EVENTS)
+            self.question = self.question.among(counts, 2 * FOCUS_EVENTS + 1)
 
     def _dated(self) -> dict[int, Instant]:
         """Facts from the question's periods or soon after, each with its date that is nearest to one."""

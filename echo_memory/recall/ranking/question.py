@@ -3,7 +3,7 @@
 import math
 import re
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import lru_cache
 
 import numpy as np
@@ -50,6 +50,10 @@ class Question:
         shares: Array = (both / both.sum()).astype(np.float32)
         return shares
 
+    def among(self, counts: Sequence[int], size: int) -> "Question":
+        """With its parts as rare as they are among some facts. `counts` says how many of those have each term."""
+        return replace(self, rarity=_rarity(_idf(counts, size), self.spelling))
+
     def direction(self, weights: Array) -> Array | None:
         """A vector for the query, or for what is left of it, without running the model again."""
         return weights[: len(self.tokens)] @ self.tokens if len(self.tokens) else None
@@ -65,7 +69,7 @@ def parse(
 ) -> Question:
     """`counts` says how many of a space's `size` facts have each of the text's terms."""
     hashes = sorted(sorted(counts, key=lambda term: (counts[term] or math.inf, term))[:MOST_TERMS])
-    term_idf = np.log((size + 1) / (np.array([counts[term] for term in hashes]) + 0.5))
+    term_idf = _idf([counts[term] for term in hashes], size)
     vector, tokens, words = None, np.empty((0, 0), np.float32), []
     if reading:
         vector, tokens = reading.embedding.vector, reading.embedding.tokens
@@ -74,17 +78,28 @@ def parse(
             words = [tuple(hashes)] * len(tokens)
     spelling = np.array([[term in own for own in words] for term in hashes], np.float32)
     spelling = spelling.reshape(len(hashes), len(tokens))
-    token_idf = (spelling * term_idf[:, None]).max(0, initial=0)
     if len(tokens) > MOST_TOKENS:
-        kept = np.argsort(-token_idf, kind="stable")[:MOST_TOKENS]
-        tokens, token_idf, spelling = tokens[kept], token_idf[kept], spelling[:, kept]
-    rarity = np.concatenate((token_idf, term_idf)) / term_idf.max(initial=1e-9)
+        kept = np.argsort(-_rarity(term_idf, spelling)[: len(tokens)], kind="stable")[:MOST_TOKENS]
+        tokens, spelling = tokens[kept], spelling[:, kept]
+    rarity = _rarity(term_idf, spelling)
     spelling /= np.maximum(spelling.sum(0), 1)
     names = set(terms.hashes(" ".join(_NAME.findall(text)))) if not periods else set()
     unknown = sum(not counts.get(term, 1) for term in names) / max(1, len(counts))
     return Question(
         text, named, periods, np.array(hashes, np.int64), term_idf, vector, tokens, spelling, rarity, unknown
     )
+
+
+def _idf(counts: Sequence[int], size: int) -> Array:
+    idf: Array = np.log((size + 1) / (np.array(counts) + 0.5))
+    return idf
+
+
+def _rarity(idf: Array, spelling: Array) -> Array:
+    """A token is as rare as the rarest term of its word."""
+    of_tokens = ((spelling > 0) * idf[:, None]).max(0, initial=0)
+    rarity: Array = np.concatenate((of_tokens, idf)) / idf.max(initial=1e-9)
+    return rarity
 
 
 @lru_cache(maxsize=10_000)
