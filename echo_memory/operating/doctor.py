@@ -111,7 +111,7 @@ def _projections(store: Store) -> Findings:
         outstanding = partial(vector_index.outstanding, space=space.space, projection=vectors.NAME)
         if space.position >= vector_index.LARGE and store.database.read(outstanding).build:
             mend = "run `echo-memory rebuild vectors`, with ECHO_MEMORY_OWNER_URL if this role owns no tables"
-            yield False, f"space {space.space} is large and has no vector index, so its queries are slow: {mend}"
+            yield False, f"space {space.space} has no vector index fit for its size, so its queries suffer: {mend}"
     for emptied in store.database.read(_emptied_graphs):
         yield False, f"the graph of space {emptied} lacks facts that its log has: {_REBUILD}"
     yield True, "none is halted or far behind"
