@@ -11,8 +11,9 @@ from dataclasses import replace
 from datetime import datetime
 from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Self, TypeVar, cast
+from typing import Any, Self, TypeVar, cast
 
+from echo_memory import subjects
 from echo_memory.arguments import parse, parse_redacting
 from echo_memory.consolidation.recalls import Recalls
 from echo_memory.log import spaces
@@ -31,20 +32,6 @@ from echo_memory.writing.draft import Draft, write
 from echo_memory.writing.episodes import write_episode
 from echo_memory.writing.requests import ForgetFacts, MergeEntities, RecordRecallSave, SplitEntity, WriteEpisode
 from echo_memory.writing.results import Forgotten, Linked, SaveRecorded, Written
-
-if TYPE_CHECKING:
-    from echo_memory.access.administrator import Administrator
-    from echo_memory.audit.auditor import Auditor
-    from echo_memory.audit.results import AuditLog, Story
-    from echo_memory.audit.verifier import Verifier
-    from echo_memory.consolidation.consolidator import Consolidated, Consolidator, OnProgress
-    from echo_memory.consolidation.wording import Worded
-    from echo_memory.explorer.explorer import Explorer
-    from echo_memory.operating.backups import Backups
-    from echo_memory.operating.operator import Operator
-    from echo_memory.projections.runner import Report
-    from echo_memory.records.items import Items
-    from echo_memory.writing.imports import Imported, Item
 
 T = TypeVar("T")
 When = datetime | str | float | None
@@ -118,36 +105,26 @@ class Memory(RecordMethods):
         return other
 
     @property
-    def operator(self) -> Operator:
+    def operator(self) -> subjects.Operator:
         """Rebuilding, erasing and diagnosing: what is not offered to agents."""
-        from echo_memory.operating.operator import Operator
-
-        return Operator(self._store, self.caller)
+        return subjects.Operator(self._store, self.caller)
 
     @property
-    def access(self) -> Administrator:
+    def access(self) -> subjects.Administrator:
         """Tokens, and attaching spaces to an organisation. Not offered to agents either."""
-        from echo_memory.access.administrator import Administrator
-
-        return Administrator(self._store, self.caller)
+        return subjects.Administrator(self._store, self.caller)
 
     @property
-    def verifier(self) -> Verifier:
-        from echo_memory.audit.verifier import Verifier
-
-        return Verifier(self._store)
+    def verifier(self) -> subjects.Verifier:
+        return subjects.Verifier(self._store)
 
     @property
-    def backups(self) -> Backups:
-        from echo_memory.operating.backups import Backups
-
-        return Backups(self._store)
+    def backups(self) -> subjects.Backups:
+        return subjects.Backups(self._store)
 
     @cached_property
-    def _consolidator(self) -> Consolidator:
-        from echo_memory.consolidation.consolidator import Consolidator
-
-        return Consolidator(self._store)
+    def _consolidator(self) -> subjects.Consolidator:
+        return subjects.Consolidator(self._store)
 
     def warm_up(self) -> str | None:
         """Start the database, and fetch and load the model, ahead of the first query. Returns why there is no model."""
@@ -209,14 +186,14 @@ class Memory(RecordMethods):
 
     def get_audit_log(
         self, scope: str, since: When = None, fact_id: str | None = None, limit: int = 100, cursor: str | None = None
-    ) -> AuditLog:
+    ) -> subjects.AuditLog:
         """A page of what happened to a scope's memory, oldest first."""
         given = _given(locals())
         from echo_memory.audit.requests import GetAuditLog
 
         return self.auditor.page(parse(GetAuditLog, given))
 
-    def explain_fact(self, scope: str, fact_id: str) -> Story:
+    def explain_fact(self, scope: str, fact_id: str) -> subjects.Story:
         """A fact's story, from events alone."""
         from echo_memory.audit.requests import ExplainFact
 
@@ -224,7 +201,7 @@ class Memory(RecordMethods):
         self._recalls.flush()
         return self.auditor.explain(request)
 
-    def write_summary(self, scope: str, summary_id: str | None = None, text: str | None = None) -> Worded:
+    def write_summary(self, scope: str, summary_id: str | None = None, text: str | None = None) -> subjects.Worded:
         """Without `text`: a summary that wants wording, with its facts. With it: store the wording."""
         from echo_memory.consolidation.wording import WriteSummary, write_summary
 
@@ -232,8 +209,12 @@ class Memory(RecordMethods):
         return replace(write_summary(self._store, self.caller, request), redacted=redacted)
 
     def consolidate(
-        self, scope: str | None = None, now: When = None, dry_run: bool = False, on_progress: OnProgress | None = None
-    ) -> Consolidated:
+        self,
+        scope: str | None = None,
+        now: When = None,
+        dry_run: bool = False,
+        on_progress: subjects.OnProgress | None = None,
+    ) -> subjects.Consolidated:
         """Gather the cold facts of a scope, or of every space in the database, into summaries. Not for agents."""
         from echo_memory.consolidation.consolidator import Consolidate
 
@@ -243,25 +224,20 @@ class Memory(RecordMethods):
         return self._consolidator.run(chosen, request.now, dry_run, on_progress)
 
     @property
-    def auditor(self) -> Auditor:
+    def auditor(self) -> subjects.Auditor:
         """What else can be read from the log alone."""
-        from echo_memory.audit.auditor import Auditor
-
-        return Auditor(self._store.database, self.caller)
+        return subjects.Auditor(self._store.database, self.caller)
 
     @property
-    def explorer(self) -> Explorer:
+    def explorer(self) -> subjects.Explorer:
         """Small pictures of the graph at any position, as the web view shows them."""
-        from echo_memory.explorer.explorer import Explorer
+        return subjects.Explorer(self._store, self.caller)
 
-        return Explorer(self._store, self.caller)
-
-    def items(self, scope: str = "shared") -> Items:
+    def items(self, scope: str = "shared") -> subjects.Items:
         """JSON objects under exact namespaces and keys, as the LangGraph store keeps them."""
-        from echo_memory.records.items import Items
         from echo_memory.records.tenant import Tenant
 
-        return Items(Tenant(self._store, self.caller, self.caller.space(scope)))
+        return subjects.Items(Tenant(self._store, self.caller, self.caller.space(scope)))
 
     def list_entities(self, scope: str, containing: str | None = None, limit: int = 100) -> Directory:
         """Entities, those with the most facts first."""
@@ -292,11 +268,11 @@ class Memory(RecordMethods):
 
     def import_lines(
         self,
-        lines: Iterable[Item],
+        lines: Iterable[subjects.Item],
         scope: str | None = None,
-        on_batch: Callable[[Imported], None] | None = None,
-        on_indexing: Report | None = None,
-    ) -> Imported:
+        on_batch: Callable[[subjects.Imported], None] | None = None,
+        on_indexing: subjects.Report | None = None,
+    ) -> subjects.Imported:
         """Store what an importer reads, except what an earlier import stored."""
         from echo_memory.writing.imports import import_lines
 
