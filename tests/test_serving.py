@@ -130,3 +130,20 @@ def test_requests_that_were_sent_before_the_input_ended_are_answered(memory, pro
     assert replies.keys() - {39} == set(range(39))
     assert {f"No. {n}" for n in replies} <= set(sentences(memory))
     assert product.run("serve", stdin="").stdout == ""
+
+
+@pytest.mark.parametrize(
+    ("redirection", "cause"),
+    [
+        ("<&-", "standard input is closed"),
+        (">&-", "standard output is closed"),
+        ("0>/dev/null", "cannot read standard input"),
+        ("1</dev/null", "cannot write to standard output"),
+    ],
+)
+def test_a_server_without_a_usable_input_or_output_says_so_in_one_line(database_url, redirection, cause):
+    ping = '{"jsonrpc": "2.0", "id": 1, "method": "ping"}\n'
+    command = ["sh", "-c", f'exec "$@" {redirection}', "sh", *COMMAND, "serve"]
+    done = subprocess.run(command, input=ping, capture_output=True, text=True, timeout=60)
+    (line,) = done.stderr.splitlines()
+    assert done.returncode == 1 and line.startswith(f"Error: {cause}")

@@ -8,7 +8,8 @@ from typing import Annotated, Any
 import typer
 
 from echo_memory.cli.options import Agent, clean_up_when_terminated, importing, open_memory, warm_up_meanwhile
-from echo_memory.errors import InvalidInput
+from echo_memory.cli.output import complain
+from echo_memory.errors import InvalidInput, Unavailable
 
 commands = typer.Typer()
 
@@ -75,6 +76,11 @@ def serve(
     with importing():
         from echo_memory.mcp.stdio import serve_stdio
 
-    serve_stdio(memory, offered)
+    status = 0
+    try:
+        serve_stdio(memory, offered)
+    except Unavailable as error:
+        complain(f"Error: {error}")
+        status = 1
     log_recalls()
-    os._exit(0)
+    os._exit(status)

@@ -8,7 +8,6 @@ import asyncio
 import os
 import sys
 import threading
-from contextlib import suppress
 from functools import cache
 from typing import BinaryIO
 
@@ -17,13 +16,19 @@ import mcp_types as types
 from anyio.abc import ObjectStream
 from mcp.shared.message import ServerMessageMetadata, SessionMessage
 
+from echo_memory.errors import Unavailable
 from echo_memory.mcp.server import Context, build_server, shorten_turns
 from echo_memory.mcp.toolsets import Toolset
 from echo_memory.mcp.wire import Refusal, read_messages
 from echo_memory.memory import Memory
 
+_REMEDY = "have an MCP client start this command, or add --http"
+
 
 def serve_stdio(memory: Memory, offered: Toolset) -> None:
+    if not sys.stdin or not sys.stdout:
+        raise Unavailable(f"standard {'output' if sys.stdin else 'input'} is closed: {_REMEDY}")
+
     @cache
     def acting_as(client: str) -> Memory:
         return memory.acting_as(agent_id=memory.settings.agent_id or (client if client.strip() else None))
@@ -35,6 +40,8 @@ def serve_stdio(memory: Memory, offered: Toolset) -> None:
     async def serve() -> None:
         pipes = _Pipes(sys.stdin.buffer, output)
         await server.run(pipes, pipes, server.create_initialization_options())
+        if pipes.failure:
+            raise Unavailable(f"{pipes.failure}: {_REMEDY}")
 
     server = build_server(memory_for, offered)
     output = os.fdopen(os.dup(1), "wb")
@@ -44,11 +51,12 @@ def serve_stdio(memory: Memory, offered: Toolset) -> None:
 
 
 class _Pipes(ObjectStream[SessionMessage]):
-    """Ends once the input has ended and each request is answered or cancelled."""
+    """Ends once the input has ended or the output has failed, and each request is answered or cancelled."""
 
     def __init__(self, source: BinaryIO, output: BinaryIO) -> None:
         self._output = output
         self._arrived: asyncio.Queue[types.JSONRPCMessage | Refusal | None] = asyncio.Queue()
+        self.failure: str | None = None
         self._due = 0
         self._settled = asyncio.Event()
         self._tracked = ServerMessageMetadata(on_request_unanswered=self._settle)
@@ -58,6 +66,8 @@ class _Pipes(ObjectStream[SessionMessage]):
             try:
                 for message in read_messages(source):
                     loop.call_soon_threadsafe(self._arrived.put_nowait, message)
+            except OSError as error:
+                self.failure = f"cannot read standard input ({error.strerror})"
             finally:
                 loop.call_soon_threadsafe(self._arrived.put_nowait, None)
 
@@ -86,9 +96,14 @@ class _Pipes(ObjectStream[SessionMessage]):
         self._settled.set()
 
     def _write(self, message: types.JSONRPCMessage) -> None:
-        with suppress(BrokenPipeError):  # the client has gone, and its end of the input with it
+        try:
             self._output.write(message.model_dump_json(by_alias=True, exclude_unset=True).encode() + b"\n")
             self._output.flush()
+        except BrokenPipeError:
+            pass  # the client has gone, and its end of the input with it
+        except OSError as error:
+            self.failure = f"cannot write to standard output ({error.strerror})"
+            self._arrived.put_nowait(None)
 
     async def send_eof(self) -> None:
         """The output ends with the process."""
