@@ -8,8 +8,8 @@ from echo_memory import EchoMemoryError
 from echo_memory.replies import to_json
 
 IDENTITY = {"user_id": "ada", "agent_id": "writer", "org_id": "acme", "project": "shop", "background": False}
-# The ranker's figures and the sentences that tell of events may get better. What the log holds may not change.
-FREE = {"score", "matched", "summary", "text", "instruction"}
+# The ranker's figures, cursors and the sentences that tell of events may get better. What the log holds may not change.
+FREE = {"score", "matched", "summary", "text", "instruction", "next_cursor"}
 
 
 def ask(memory, method, arguments):

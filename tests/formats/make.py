@@ -81,6 +81,10 @@ def import_notes(memory, folder):
     run()
 
 
+def recording_time(memory, fact_id):
+    return memory.get_audit_log("shared", fact_id=fact_id).entries[0].timestamp.isoformat()
+
+
 def live(memory, scratch):
     """Write the history, and return the questions to ask of it."""
     fill(memory, ["search"])
@@ -98,9 +102,12 @@ def live(memory, scratch):
 
     shared, globex = {"scope": "shared"}, {"entity_type": "client", "entity_name": "Globex"}
     postgres = memory.list_entities("shared", "Postgres").entities[0].node_id
+    recorded_at, replaced_at = (recording_time(memory, each) for each in facts[:2])
     return [
         *(("auditor.why", {"id": each}) for each in (*facts, postgres, summary)),
         *(("auditor.replay", shared | {"until": until}) for until in (30, None)),
+        ("get_audit_log", shared | {"since": replaced_at, "limit": 20}),
+        ("get_audit_log", shared | {"fact_id": facts[0]}),
         ("list_entities", shared),
         *(("shared_memory_read", globex | {"key": key}) for key in ("plan", "contact", "trial")),
         ("shared_memory_read", globex | {"key": "plan", "version": 1}),
@@ -111,6 +118,7 @@ def live(memory, scratch):
         *(("query_memory", shared | {"query": query, "top_k": 1}) for query in ("Stripe", "缓存", "zanzibar")),
         ("query_memory", shared | {"query": "how often are customers sent their invoice", "top_k": 1}),
         ("query_memory", shared | {"about": "billing", "valid_at": "2024-06-01"}),
+        *(("query_memory", shared | {"about": "billing", "as_of": time}) for time in (recorded_at, replaced_at)),
         ("query_memory", shared | {"about": "pg"}),
         ("query_memory", shared | {"summary_id": summary}),
         ("query_memory", {"scope": "solo", "digest": True}),
