@@ -11,6 +11,7 @@ from mcp import ClientSession
 from mcp.client.stdio import StdioServerParameters, stdio_client
 from mcp_types import Implementation
 
+EVERY_TOOLSET = "core,shared"
 COMMAND = [sys.executable, "-m", "echo_memory"]
 
 

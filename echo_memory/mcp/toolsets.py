@@ -16,7 +16,6 @@ _TOOLSETS = {
     "core": Toolset(tools.TOOLS, tools.INSTRUCTIONS),
     "shared": Toolset(record_tools.TOOLS, record_tools.INSTRUCTIONS),
 }
-EVERY_TOOLSET = ",".join(_TOOLSETS)
 
 
 def toolset(names: str) -> Toolset:

@@ -1,7 +1,7 @@
 import pytest
 
-from echo_memory.mcp.toolsets import EVERY_TOOLSET
 from tests.access.web import serving
+from tests.support import EVERY_TOOLSET
 
 
 @pytest.fixture

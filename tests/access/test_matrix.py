@@ -14,10 +14,10 @@ from unittest.mock import Mock
 import pytest
 
 from echo_memory.access import tokens
-from echo_memory.mcp.toolsets import EVERY_TOOLSET, toolset
+from echo_memory.mcp.toolsets import toolset
 from tests.access.web import acting, message
 from tests.consolidation.cold import fill, later
-from tests.support import episode, fact
+from tests.support import EVERY_TOOLSET, episode, fact
 
 SECRET = "zebra"  # in all that the owner stores, and in nothing that a call sends
 EVERYTHING = {"all": ["write", "audit"]}

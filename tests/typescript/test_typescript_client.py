@@ -10,11 +10,10 @@ from types import SimpleNamespace
 
 import pytest
 
-from echo_memory.mcp.toolsets import EVERY_TOOLSET
 from tests.access.test_matrix import FIELDS, LINK, LOCAL_ONLY, META, RECORD, each_call
 from tests.access.web import serving
 from tests.consolidation.cold import fill, later
-from tests.support import COMMAND, episode, fact
+from tests.support import COMMAND, EVERY_TOOLSET, episode, fact
 
 HERE = Path(__file__).parent
 

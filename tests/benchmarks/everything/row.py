@@ -5,8 +5,9 @@ from dataclasses import dataclass, field
 from functools import partial
 from urllib.parse import parse_qsl
 
-from echo_memory.mcp.toolsets import EVERY_TOOLSET, toolset
+from echo_memory.mcp.toolsets import toolset
 from tests.benchmarks.everything.homes import run
+from tests.support import EVERY_TOOLSET
 
 TOOLS = {tool.name: tool for tool in toolset(EVERY_TOOLSET).tools}
 INTERFACES = ("Python", "stdio", "HTTP", "CLI", "Web")

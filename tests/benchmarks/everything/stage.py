@@ -10,11 +10,10 @@ from functools import cached_property
 import httpx2
 
 from echo_memory import Memory
-from echo_memory.mcp.toolsets import EVERY_TOOLSET
 from tests.access.web import serving_processes
 from tests.benchmarks.everything import data
 from tests.benchmarks.everything.homes import PROJECT, USER, run, write_lines
-from tests.support import COMMAND, Product
+from tests.support import COMMAND, EVERY_TOOLSET, Product
 
 SERVE = ("--tools", EVERY_TOOLSET)
 NEXT_YEAR = int(time.time()) + 365 * 86_400
