@@ -5,6 +5,8 @@ from collections.abc import Callable
 from concurrent.futures import Future
 from typing import TypeVar
 
+from echo_memory import forks
+
 T = TypeVar("T")
 
 
@@ -14,7 +16,8 @@ def meanwhile(work: Callable[[], T]) -> Future[T]:
 
     def run() -> None:
         try:
-            result.set_result(work())
+            with forks.postponed():
+                result.set_result(work())
         except BaseException as error:
             result.set_exception(error)
 

@@ -6,6 +6,7 @@ import threading
 import time
 from collections.abc import Callable
 
+from echo_memory import forks
 from echo_memory.errors import EchoMemoryError
 
 GATHER_SECONDS = 0.25  # writes that come in a burst are embedded together, which is several times cheaper
@@ -19,11 +20,14 @@ class Background:
 
     def __init__(self, work: Callable[[int], bool]) -> None:
         self._work = work
+        self._stopped = False
+        forks.in_each_process(self, Background._set_up)
+
+    def _set_up(self) -> None:
         self._due: dict[int, float] = {}  # by space: when its next turn is
         self._pauses: dict[int, float] = {}  # of the spaces whose last turn failed: they must not hold up the others
         self._causes: dict[int, str] = {}  # why they failed, which is logged once however often it recurs
         self._changed = threading.Condition()
-        self._stopped = False
         self._thread: threading.Thread | None = None
 
     def notify(self, space: int) -> None:
@@ -69,7 +73,8 @@ class Background:
         """Returns when the space needs another, if it does."""
         began = time.monotonic()
         try:
-            finished = self._work(space)
+            with forks.postponed():
+                finished = self._work(space)
         except Exception as error:
             if not self._stopped and self._causes.get(space) != str(error):
                 self._causes[space] = str(error)

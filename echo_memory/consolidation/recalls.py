@@ -9,6 +9,7 @@ from collections.abc import Collection, Iterable
 from functools import partial
 from typing import cast
 
+from echo_memory import forks
 from echo_memory.events import FactsRecalled
 from echo_memory.instants import SECOND
 from echo_memory.log import read
@@ -34,6 +35,9 @@ class Recalls:
 
     def __init__(self, store: Store) -> None:
         self._store = store
+        forks.in_each_process(self, Recalls._set_up)
+
+    def _set_up(self) -> None:
         self._waiting: dict[tuple[int, str, str], dict[str, None]] = defaultdict(dict)  # by space, user and agent
         self._count = 0
         self._noting = threading.Lock()
@@ -53,7 +57,7 @@ class Recalls:
 
     def flush(self) -> list[int]:
         """Returns the spaces that were written to."""
-        with self._flushing:
+        with forks.postponed(), self._flushing:
             with self._noting:
                 if not self._waiting:
                     return []

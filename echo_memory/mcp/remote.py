@@ -7,7 +7,7 @@ import httpx2
 import orjson
 from pydantic import TypeAdapter
 
-from echo_memory import errors
+from echo_memory import errors, forks
 from echo_memory.arguments import parse
 from echo_memory.errors import EchoMemoryError, Forbidden, InvalidInput, Unavailable
 from echo_memory.mcp.tools import ERROR_KIND
@@ -25,8 +25,12 @@ class RemoteMemory(RecordMethods):
 
     def __init__(self, url: str, token: str, *, timeout: float = 30) -> None:
         super().__init__()
-        self._url = url
-        self._http = httpx2.Client(headers=_HEADERS | {"Authorization": f"Bearer {token.strip()}"}, timeout=timeout)
+        self._url, self._timeout = url, timeout
+        self._headers = _HEADERS | {"Authorization": f"Bearer {token.strip()}"}
+        forks.in_each_process(self, RemoteMemory._set_up)
+
+    def _set_up(self) -> None:
+        self._http = httpx2.Client(headers=self._headers, timeout=self._timeout)
 
     def __enter__(self) -> Self:
         return self

@@ -9,6 +9,7 @@ from collections.abc import Callable
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import suppress
 
+from echo_memory import forks
 from echo_memory.errors import EchoMemoryError
 
 PAUSES = (0.2, 1, 3)  # seconds between the first attempts
@@ -21,6 +22,9 @@ class Outbox:
     """One thread makes them in order. While memory cannot be reached they are kept, for as long as the process runs."""
 
     def __init__(self) -> None:
+        forks.in_each_process(self, Outbox._set_up)
+
+    def _set_up(self) -> None:
         self._waiting: deque[tuple[str, Callable[[], object]]] = deque()
         self._thread = ThreadPoolExecutor(1, "echo-memory outbox")  # the interpreter waits for it at exit
         self._sending = threading.Lock()  # from then on, each caller sends for itself
@@ -28,8 +32,8 @@ class Outbox:
 
     def add(self, what: str, write: Callable[[], object]) -> None:
         self._waiting.append((what, write))
-        if not self._retry:
-            self._start()
+        if not self._retry and (sending := self._start()) and forks.in_child:
+            sending.result()  # a child is often ended without notice, as a pool's workers are
 
     def wait(self) -> None:
         """Until all is stored, or memory has once more failed to answer."""
@@ -81,7 +85,8 @@ class Outbox:
 def _attempt(what: str, write: Callable[[], object]) -> EchoMemoryError | None:
     """Returns the failure if it is worth another attempt."""
     try:
-        write()
+        with forks.postponed():
+            write()
     except Exception as error:
         if isinstance(error, EchoMemoryError) and error.retryable:
             return error

@@ -118,7 +118,10 @@ class Agent:
         return Run(self.slug, self._source, context)
 
     def post_flight(self, run: Run, error: BaseException | None = None) -> None:
-        """Queue what a run learned, and return at once. The queue is finished when the memory closes, or at exit."""
+        """Queue what a run learned, and return at once. The queue is finished when the memory closes, or at exit.
+
+        In a forked child, which may end without either, this waits until it is stored.
+        """
         outbox, seconds = self._memory.outbox, (datetime.now(UTC) - run.started_at).total_seconds()
         for result in run.results.values():
             outbox.add(result.key, partial(self._memory.shared_memory_upsert, **dict(result)))

@@ -1,7 +1,6 @@
 """A pool of connections that opens on first use, and again after the server was restarted."""
 
 import logging
-import os
 import re
 import threading
 import time
@@ -15,6 +14,7 @@ from psycopg.conninfo import conninfo_to_dict
 from psycopg.types.numeric import Int8BinaryDumper
 from psycopg_pool import ConnectionPool, PoolTimeout
 
+from echo_memory import forks
 from echo_memory.errors import Incompatible, InvalidInput
 from echo_memory.settings import Settings
 from echo_memory.storage import citus, migrate
@@ -61,11 +61,13 @@ class Database:
     def __init__(self, settings: Settings) -> None:
         self._settings = settings
         self.embedded = None if settings.database_url else EmbeddedServer(settings.home)
-        self._opening = threading.Lock()
-        self._pool: ConnectionPool[Connection] | None = None
-        self._process = os.getpid()
         self._citus_prelude = self._local_settings = self._write_settings = ""
         self._closed = False
+        forks.in_each_process(self, Database._set_up)  # a child that used its parent's sockets would get its replies
+
+    def _set_up(self) -> None:
+        self._opening = threading.Lock()
+        self._pool: ConnectionPool[Connection] | None = None
 
     def url(self) -> str:
         """Where the database is, password included. Starts the embedded server if need be."""
@@ -99,6 +101,8 @@ class Database:
                     raise RuntimeError("a statement's failure was ignored")  # COMMIT would roll back, and not say so
                 connection.commit()
             except BaseException:
+                if connection.pgconn.pipeline_status:  # Ctrl-C came as it entered or left that mode, and it is stuck
+                    connection.close()
                 with suppress(psycopg.Error):
                     connection.rollback()
                 raise
@@ -125,7 +129,7 @@ class Database:
 
     def close(self) -> None:
         self._closed = True
-        if pool := self._own_pool():
+        if pool := self._pool:
             self._discard(pool)
 
     def _begin(self, connection: Connection, write: bool) -> None:
@@ -142,14 +146,10 @@ class Database:
         with self.transaction(write=write) as transaction:
             return work(transaction)
 
-    def _own_pool(self) -> ConnectionPool[Connection] | None:
-        if self._process != os.getpid():  # a forked child that used its parent's sockets would get others' replies
-            self._pool, self._opening, self._process = None, threading.Lock(), os.getpid()
-        return self._pool
-
     def _open(self) -> ConnectionPool[Connection]:
-        if pool := self._own_pool():
+        if pool := self._pool:
             return pool
+        forks.refuse_if_torn()
         with self._opening:
             if self._closed:
                 raise InvalidInput("this memory has been closed: open a new one")

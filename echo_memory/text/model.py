@@ -9,6 +9,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
+from echo_memory import forks
 from echo_memory.errors import EchoMemoryError, Unavailable
 from echo_memory.text.model_files import locate
 from echo_memory.threads import meanwhile
@@ -46,6 +47,7 @@ class Model:
         self._running = threading.Semaphore(_THREADS + 1)  # bounds the memory, and leaves room for a query
         self.dimensions: int = self.embed(["a"])[0].vector.shape[0]
 
+    @forks.postponed()
     def embed(self, texts: Sequence[str]) -> list[Embedding]:
         """Embed texts of any length. The result takes `4 * dimensions` bytes a token: pass a few hundred."""
         import numpy as np

@@ -2,6 +2,7 @@
 
 import threading
 
+from echo_memory import forks
 from echo_memory.errors import Unavailable
 from echo_memory.text.model import Model, load_model
 from echo_memory.text.model_files import locate
@@ -16,7 +17,8 @@ class Models:
     def get(self, name: str) -> Model:
         """A model that is already on this machine. Never waits for the network."""
         if name not in self._loaded:
-            with self._loading:
+            forks.refuse_if_torn()
+            with forks.postponed(), self._loading:
                 if name not in self._loaded:
                     self._loaded[name] = self._load(name)
         return self._loaded[name]
@@ -28,8 +30,10 @@ class Models:
     def fetch(self, name: str) -> Model:
         """A model, downloaded first if need be."""
         if name not in self._loaded:
+            forks.refuse_if_torn()
             try:
-                locate(name, download=True)  # outside the lock, so that `get` can say at once that it is missing
+                with forks.postponed():  # outside the lock, so that `get` can say at once that it is missing
+                    locate(name, download=True)
             except Unavailable as error:
                 self._download_failures[name] = str(error)
                 raise

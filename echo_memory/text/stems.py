@@ -3,7 +3,6 @@
 import re
 import threading
 import unicodedata
-from functools import cache
 
 import Stemmer
 
@@ -66,7 +65,7 @@ _LANGUAGES = {
     "GREEK": "greek",
     "TAMIL": "tamil",
 }
-_lock = threading.Lock()  # a Snowball stemmer keeps the word that it is working on
+_stemmers = threading.local()  # a Snowball stemmer keeps the word that it is working on
 
 
 def stem(lower: str) -> str:
@@ -90,10 +89,7 @@ def _latin_stem(word: str) -> str:
 
 
 def _snowball(language: str, word: str) -> str:
-    with _lock:
-        return str(_stemmer(language).stemWord(word))
-
-
-@cache
-def _stemmer(language: str) -> Stemmer.Stemmer:
-    return Stemmer.Stemmer(language, 0)
+    own = vars(_stemmers)
+    if language not in own:
+        own[language] = Stemmer.Stemmer(language, 0)
+    return str(own[language].stemWord(word))

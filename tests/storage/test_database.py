@@ -130,3 +130,15 @@ def test_a_forked_process_leaves_its_parents_connections_alone(memory):
     process.join(60)
     assert process.exitcode == 0 and parents & {socket() for _ in range(POOL_SIZE)}
     assert sentences(memory) == ["From the child", "From the parent"]
+
+
+def test_ctrl_c_on_leaving_a_pipeline_harms_no_later_call(memory, monkeypatch):
+    def interrupt(*_):
+        raise KeyboardInterrupt
+
+    write(memory, fact("Before"))
+    with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
+        patch.setattr(psycopg.Pipeline, "__exit__", interrupt)
+        write(memory, fact("Interrupted"))
+    write(memory, fact("After"))
+    assert [sentences(memory) for _ in range(POOL_SIZE)] == [["After", "Before"]] * POOL_SIZE
