@@ -9,6 +9,8 @@ import pydantic
 import pytest
 
 from echo_memory import AsyncMemory, Memory, RemoteMemory
+from echo_memory.writing.imports import Line
+from tests.support import episode, fact
 
 
 @pytest.mark.parametrize("kind", [Memory, AsyncMemory, RemoteMemory])
@@ -29,3 +31,8 @@ def test_opening_a_memory_imports_no_other_subject():
     script = "import sys, echo_memory; echo_memory.Memory(); print(*sys.modules)"
     loaded = subprocess.check_output([sys.executable, "-c", script], text=True).split()
     assert not {"echo_memory.audit", "echo_memory.operating", "echo_memory.records.items", "sqlite3"} & set(loaded)
+
+
+def test_pydantic_can_validate_an_import(memory):
+    validated = pydantic.validate_call(config={"arbitrary_types_allowed": True})(memory.import_lines)
+    assert validated([Line(1, episode(fact("Billing uses Adyen")))]).facts == 1

@@ -7,7 +7,7 @@ from contextlib import closing
 from dataclasses import dataclass, field, fields
 from functools import partial
 from hashlib import blake2b
-from typing import Any, Protocol
+from typing import Any, Protocol, runtime_checkable
 
 import orjson
 
@@ -78,6 +78,7 @@ class Imported:
             self.problems.append(problem)
 
 
+@runtime_checkable  # for those who validate calls by their hints
 class Parcel(Protocol):
     """Something other than episodes, which knows how it is stored."""
 
