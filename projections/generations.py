@@ -11,6 +11,8 @@ from psycopg import sql
 
 from echo_memory.storage.transaction import Row, Transaction, integers, strings
 
+HERE = "space = %(space)s AND generation = %(generation)s"  # in a statement of a `Generation`
+
 State = Literal["building", "live", "retired"]
 
 

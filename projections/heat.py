@@ -10,14 +10,12 @@ from math import log2
 from echo_memory.events import Event, FactRestated, FactRestored, FactsCooled, FactsRecalled, RecallSaved
 from echo_memory.instants import DAY, SECOND, Instant
 from echo_memory.log.format import Entry
-from echo_memory.projections.generations import Generation
+from echo_memory.projections.generations import HERE, Generation
 from echo_memory.projections.projection import Projection
 from echo_memory.storage.transaction import integers, strings
 
 HALF_LIFE = 30 * DAY
 WEIGHTS = {FactsRecalled.NAME: 1, FactRestated.NAME: 2, FactRestored.NAME: 2, RecallSaved.NAME: 4}
-
-_HERE = "space = %(space)s AND generation = %(generation)s"
 
 
 def warmed(warm_until: Instant | None, time: Instant, weight: float) -> Instant:
@@ -54,7 +52,7 @@ def _apply(heat: Generation, entries: Sequence[Entry[Event]]) -> None:
             times=integers(warmth.values()),
         )
     if cooled := [fact for fact, is_hot in hot.items() if not is_hot]:
-        statement = f"UPDATE echo.heat SET hot = false WHERE {_HERE} AND fact = ANY(%(facts)s::text[])"
+        statement = f"UPDATE echo.heat SET hot = false WHERE {HERE} AND fact = ANY(%(facts)s::text[])"
         heat.execute(statement, facts=strings(cooled))
 
 
@@ -67,7 +65,7 @@ def of(heat: Generation, fact_ids: Collection[str]) -> dict[str, Instant]:
     """For those of the facts that were ever used, when their heat is 1."""
     if not fact_ids:
         return {}
-    statement = f"SELECT fact, warm_until FROM echo.heat WHERE {_HERE} AND fact = ANY(%(facts)s::text[])"
+    statement = f"SELECT fact, warm_until FROM echo.heat WHERE {HERE} AND fact = ANY(%(facts)s::text[])"
     return dict(heat.rows(statement, facts=strings(fact_ids)))
 
 
@@ -75,7 +73,7 @@ def coldest(heat: Generation, after: tuple[Instant, str], until: Instant, limit:
     """The facts that were used since they last cooled, and whose heat was 1 or less at a time."""
     return heat.rows(
         f"""SELECT warm_until, fact FROM echo.heat
-            WHERE {_HERE} AND hot AND (warm_until, fact) > (%(time)s, %(fact)s::text) AND warm_until <= %(until)s
+            WHERE {HERE} AND hot AND (warm_until, fact) > (%(time)s, %(fact)s::text) AND warm_until <= %(until)s
             ORDER BY warm_until, fact LIMIT {limit:d}""",
         time=after[0],
         fact=after[1],

@@ -13,7 +13,7 @@ from typing import NamedTuple
 
 from echo_memory.events import Event, FactRecorded, PayloadsErased
 from echo_memory.log.format import Entry
-from echo_memory.projections.generations import Generation, delete_rows
+from echo_memory.projections.generations import HERE, Generation, delete_rows
 from echo_memory.projections.projection import Projection
 from echo_memory.storage.transaction import integers
 from echo_memory.text.hashing import hash64
@@ -25,7 +25,6 @@ POSTING_FIELDS = [("fact", "<u4"), ("count", "u1"), ("length", "u1")]  # the sam
 BLOCK_POSTINGS = 128
 _BLOCK_BYTES = BLOCK_POSTINGS * POSTING.size
 _FACTS_AT_ONCE = 5_000
-_HERE = "space = %(space)s AND generation = %(generation)s"
 _FACT_COLUMNS = {
     "fact": "int8",
     "traits": "int2",
@@ -86,7 +85,7 @@ def _name_terms(name: str) -> dict[int, int]:
 def _appended(index: Generation, added: dict[int, bytearray]) -> Iterator[_Block]:
     tails = index.rows(
         f"""SELECT t, p.* FROM unnest(%(terms)s::bigint[]) AS t, LATERAL (
-                SELECT preceding, block FROM echo.posting WHERE {_HERE} AND term = t
+                SELECT preceding, block FROM echo.posting WHERE {HERE} AND term = t
                 ORDER BY first_fact DESC LIMIT 1) p""",
         terms=integers(added),
     )
@@ -127,7 +126,7 @@ def _erase(index: Generation, keys: set[int]) -> None:
     gone, first_use = _delete_facts(index, sorted(keys))
     if not gone:
         return
-    if not index.value(f"UPDATE echo.posting_total SET facts = facts - %(n)s WHERE {_HERE} RETURNING facts", n=gone):
+    if not index.value(f"UPDATE echo.posting_total SET facts = facts - %(n)s WHERE {HERE} RETURNING facts", n=gone):
         delete_rows(index.tx, index.space, TERMS.tables, index.number)
         return
     # A few terms at a time, since the commonest have megabytes of postings.
@@ -135,8 +134,8 @@ def _erase(index: Generation, keys: set[int]) -> None:
     for part in (pairs[start : start + 200] for start in range(0, len(pairs), 200)):
         tails = index.rows(
             f"""DELETE FROM echo.posting USING unnest(%(terms)s::bigint[], %(facts)s::bigint[]) AS u (t, fact)
-                WHERE {_HERE} AND term = t AND first_fact >= (
-                    SELECT max(first_fact) FROM echo.posting WHERE {_HERE} AND term = t AND first_fact <= fact)
+                WHERE {HERE} AND term = t AND first_fact >= (
+                    SELECT max(first_fact) FROM echo.posting WHERE {HERE} AND term = t AND first_fact <= fact)
                 RETURNING term, first_fact, preceding, block""",
             terms=integers(term for term, _ in part),
             facts=integers(fact for _, fact in part),
@@ -150,7 +149,7 @@ def _delete_facts(index: Generation, keys: Sequence[int]) -> tuple[int, dict[int
     gone, first_use = 0, dict[int, int]()
     for start in reversed(range(0, len(keys), _FACTS_AT_ONCE)):
         rows = index.rows(
-            f"""DELETE FROM echo.fact_terms WHERE {_HERE} AND fact = ANY(%(keys)s::bigint[])
+            f"""DELETE FROM echo.fact_terms WHERE {HERE} AND fact = ANY(%(keys)s::bigint[])
                 RETURNING fact, terms || source_terms || target_terms || label_terms""",
             keys=integers(keys[start : start + _FACTS_AT_ONCE]),
         )
@@ -171,9 +170,9 @@ def postings(index: Generation, wanted: Iterable[int], blocks: int, last_fact: i
             FROM echo.posting_total total, unnest(%(terms)s::bigint[]) AS t, LATERAL (
                 SELECT max(preceding + length(block) / {POSTING.size}), string_agg(block, '') FROM (
                     SELECT preceding, block FROM echo.posting
-                    WHERE {_HERE} AND term = t AND first_fact <= %(last)s
+                    WHERE {HERE} AND term = t AND first_fact <= %(last)s
                     ORDER BY first_fact DESC LIMIT {blocks:d}) newest) p
-            WHERE {_HERE}""",
+            WHERE {HERE}""",
         terms=integers(wanted),
         last=last_fact,
     )
@@ -184,11 +183,11 @@ def blocks_between(index: Generation, wanted: Iterable[int], first: int, last: i
     """Each term's blocks that may have postings of the facts between two keys."""
     return index.rows(
         f"""SELECT t, block FROM unnest(%(terms)s::bigint[]) AS t, LATERAL (
-                (SELECT block FROM echo.posting WHERE {_HERE} AND term = t AND first_fact <= %(first)s
+                (SELECT block FROM echo.posting WHERE {HERE} AND term = t AND first_fact <= %(first)s
                  ORDER BY first_fact DESC LIMIT 1)
                 UNION ALL
                 SELECT block FROM echo.posting
-                WHERE {_HERE} AND term = t AND first_fact > %(first)s AND first_fact <= %(last)s) p""",
+                WHERE {HERE} AND term = t AND first_fact > %(first)s AND first_fact <= %(last)s) p""",
         terms=integers(wanted),
         first=first,
         last=last,

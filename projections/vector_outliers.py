@@ -11,16 +11,15 @@ import numpy as np
 from numpy.typing import NDArray
 
 from echo_memory.projections import vector_index
-from echo_memory.projections.generations import Generation
+from echo_memory.projections.generations import HERE, Generation
 
 KEPT = 4_000
 STEP = 1_000  # events between two choices
 REVISITED = 3_000  # older codes that each choice judges again, since what is usual changes as a space grows
 SAMPLE, ALIKE = 128, 3  # a code is usual if this many of an even sample are near it
 
-_HERE = "space = %(space)s AND generation = %(generation)s"
-_ROW = f"FROM echo.vector_outliers WHERE {_HERE}"
-_CODES = f"SELECT fact, code FROM echo.vector_code WHERE {_HERE}"
+_ROW = f"FROM echo.vector_outliers WHERE {HERE}"
+_CODES = f"SELECT fact, code FROM echo.vector_code WHERE {HERE}"
 # A record is a fact's key and its code, with zeros after it up to a multiple of eight bytes.
 _PACKED = """SELECT coalesce(string_agg(int8send(fact) || substr(varbit_send(code), 5)
                                         || substr(int8send(0), 1, (8 - (length(code) + 7) / 8 %% 8) %% 8), ''), '')"""
@@ -76,7 +75,7 @@ def erase(vectors: Generation, keys: Collection[int]) -> None:
     for kept, bits in vectors.rows(f"SELECT records, bits {_ROW}"):
         records = _records(kept, bits)
         left = records[~np.isin(_keys(records), list(keys))]
-        vectors.execute(f"UPDATE echo.vector_outliers SET records = %(records)s WHERE {_HERE}", records=left.tobytes())
+        vectors.execute(f"UPDATE echo.vector_outliers SET records = %(records)s WHERE {HERE}", records=left.tobytes())
 
 
 def _records(packed: bytes, bits: int) -> NDArray[Any]:

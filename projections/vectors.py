@@ -13,7 +13,7 @@ from typing import TYPE_CHECKING
 from echo_memory.events import Event, FactRecorded, PayloadsErased
 from echo_memory.log.format import Entry
 from echo_memory.projections import vector_index
-from echo_memory.projections.generations import Generation
+from echo_memory.projections.generations import HERE, Generation
 from echo_memory.projections.projection import Projection
 from echo_memory.storage.transaction import integers
 from echo_memory.text.models import Models
@@ -24,7 +24,6 @@ if TYPE_CHECKING:
 NAME = "vectors"
 _TABLES = ("vector_code", "vector")
 _OUTLIERS = "vector_outliers"
-_HERE = "space = %(space)s AND generation = %(generation)s"
 
 
 def projection(models: Models, default_model: str) -> Projection:
@@ -59,7 +58,7 @@ def _erase(vectors: Generation, entries: Sequence[Entry[Event]]) -> None:
 
         vector_outliers.erase(vectors, keys)
         for table in _TABLES:
-            statement = f"DELETE FROM echo.{table} WHERE {_HERE} AND fact = ANY(%(keys)s::bigint[])"
+            statement = f"DELETE FROM echo.{table} WHERE {HERE} AND fact = ANY(%(keys)s::bigint[])"
             vectors.execute(statement, keys=integers(keys))
 
 
@@ -97,7 +96,7 @@ def codes(vectors: Generation, keys: Sequence[int]) -> dict[int, bytes]:
     """The code of each fact's first window, eight dimensions to a byte."""
     rows = vectors.rows(
         f"""SELECT fact, varbit_send(code) FROM echo.vector_code
-            WHERE {_HERE} AND fact = ANY(%(keys)s::bigint[]) AND part = 0""",
+            WHERE {HERE} AND fact = ANY(%(keys)s::bigint[]) AND part = 0""",
         keys=integers(keys),
     )
     return {fact: code[4:] for fact, code in rows}

@@ -11,6 +11,7 @@ from echo_memory.events import EntityCreated, FactRecorded, PayloadsErased
 from echo_memory.log import erasure, ids, read
 from echo_memory.log.erasure import Holder
 from echo_memory.log.spaces import Space
+from echo_memory.projections import vector_index
 from echo_memory.projections.erasure import erase_everywhere
 from echo_memory.projections.generations import Generation
 from echo_memory.projections.graph import entities, facts
@@ -88,6 +89,7 @@ def erase(
         return replace(found, position=draft.position)
 
     done = store.write(work)
+    vector_index.tend(store.database, space.id, store.vectors.name, only_drop=True)  # a half-made one may quote codes
     store.notify(space.id)
     return done
 

@@ -6,15 +6,14 @@ from typing import NamedTuple
 from echo_memory.events import DocumentIngested, DocumentQueued, DocumentRemoved, Event, NotesChanged, PayloadsErased
 from echo_memory.instants import Instant
 from echo_memory.log.format import Entry
-from echo_memory.projections.generations import Generation
+from echo_memory.projections.generations import HERE, Generation
 from echo_memory.storage.transaction import integers, strings
 from echo_memory.text.hashing import hash64
 
 TABLES = ("document", "document_note")
 
-_HERE = "space = %(space)s AND generation = %(generation)s"
 # A path means something only on its owner's machine, so nobody is shown another member's.
-_OWN = f"{_HERE} AND actor IN (SELECT id FROM echo.actor WHERE {_HERE} AND user_id = %(user)s)"
+_OWN = f"{HERE} AND actor IN (SELECT id FROM echo.actor WHERE {HERE} AND user_id = %(user)s)"
 _WAITING = f"{_OWN} AND pending AND (%(project)s = '' OR project IN ('', %(project)s))"
 
 
@@ -37,12 +36,12 @@ def apply(graph: Generation, entries: Sequence[Entry[Event]]) -> None:
                 _queue(graph, entry, event)
             case DocumentIngested() | DocumentRemoved():
                 digest = "''" if isinstance(event, DocumentRemoved) else "digest"
-                statement = f"UPDATE echo.document SET pending = false, digest = {digest} WHERE {_HERE} AND id = %(id)s"
+                statement = f"UPDATE echo.document SET pending = false, digest = {digest} WHERE {HERE} AND id = %(id)s"
                 graph.execute(statement, id=event.document_id)
             case NotesChanged():
                 _change_notes(graph, entry.position, event)
             case PayloadsErased():
-                statement = f"DELETE FROM echo.document WHERE {_HERE} AND position = ANY(%(erased)s::bigint[])"
+                statement = f"DELETE FROM echo.document WHERE {HERE} AND position = ANY(%(erased)s::bigint[])"
                 graph.execute(statement, erased=integers(event.positions))
 
 
@@ -102,7 +101,7 @@ def paths_from(graph: Generation, user: str, prefix: str) -> list[str]:
 
 def notes_of(graph: Generation, document: str) -> dict[str, str]:
     """The fact of each note that a file had when it was last imported, by the note's fingerprint."""
-    statement = f"SELECT fingerprint, fact FROM echo.document_note WHERE {_HERE} AND document = %(id)s AND present"
+    statement = f"SELECT fingerprint, fact FROM echo.document_note WHERE {HERE} AND document = %(id)s AND present"
     return dict(graph.rows(statement, id=document))
 
 
@@ -110,14 +109,14 @@ def notes_among(graph: Generation, document: str, fingerprints: Collection[str])
     """Those of these notes that a file had when it was last imported."""
     statement = f"""SELECT fingerprint FROM unnest(%(wanted)s::text[]) AS w (fingerprint)
                     WHERE (SELECT present FROM echo.document_note
-                           WHERE {_HERE} AND fingerprint = w.fingerprint COLLATE "C" AND document = %(id)s)"""
+                           WHERE {HERE} AND fingerprint = w.fingerprint COLLATE "C" AND document = %(id)s)"""
     return {fingerprint for (fingerprint,) in graph.rows(statement, id=document, wanted=strings(fingerprints))}
 
 
 def facts_of(graph: Generation, fingerprints: Collection[str]) -> dict[str, str]:
     """The latest fact of each of these notes that any file ever had."""
     statement = f"""SELECT fingerprint, fact FROM echo.document_note
-                    WHERE {_HERE} AND fingerprint = ANY(%(wanted)s::text[]) ORDER BY position"""
+                    WHERE {HERE} AND fingerprint = ANY(%(wanted)s::text[]) ORDER BY position"""
     return dict(graph.rows(statement, wanted=strings(fingerprints)))
 
 
@@ -125,8 +124,8 @@ def held_elsewhere(graph: Generation, document: str, fingerprints: Collection[st
     """Those of these notes that another file has too."""
     rows = graph.rows(
         f"""SELECT fingerprint FROM echo.document_note n
-            WHERE {_HERE} AND fingerprint = ANY(%(wanted)s::text[]) AND present AND document <> %(id)s
-              AND (SELECT true FROM echo.document WHERE {_HERE} AND id = n.document)""",
+            WHERE {HERE} AND fingerprint = ANY(%(wanted)s::text[]) AND present AND document <> %(id)s
+              AND (SELECT true FROM echo.document WHERE {HERE} AND id = n.document)""",
         id=document,
         wanted=strings(fingerprints),
     )

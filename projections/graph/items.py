@@ -4,8 +4,8 @@ from collections.abc import Collection
 from dataclasses import dataclass
 from functools import cached_property
 
-from echo_memory.projections.generations import Generation
-from echo_memory.projections.graph.keyed import HERE, INDEXED_CHARACTERS, SESSION, own_fact
+from echo_memory.projections.generations import HERE, Generation
+from echo_memory.projections.graph.keyed import INDEXED_CHARACTERS, SESSION, own_fact
 from echo_memory.projections.graph.records import LIVE
 from echo_memory.projections.graph.views import View
 from echo_memory.storage.transaction import Row, integers

@@ -16,13 +16,12 @@ from echo_memory.events import (
 )
 from echo_memory.instants import FOREVER
 from echo_memory.log.format import Entry
-from echo_memory.projections.generations import Generation
+from echo_memory.projections.generations import HERE, Generation
 from echo_memory.storage.transaction import strings
 
 TABLES = ("record", "link")
 SESSION = "records"  # of every fact that is a version or a link
 
-HERE = "space = %(space)s AND generation = %(generation)s"
 # A page of rows comes with their sizes, and with only those contents that are small.
 PAGE_CONTENT = "octet_length(content), CASE WHEN octet_length(content) <= 4096 THEN content END"
 

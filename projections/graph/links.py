@@ -5,8 +5,8 @@ from typing import Literal, NamedTuple
 
 from echo_memory.events import Source
 from echo_memory.instants import FOREVER, Instant
-from echo_memory.projections.generations import Generation
-from echo_memory.projections.graph.keyed import HERE, PAGE_CONTENT, own_fact, slot_of
+from echo_memory.projections.generations import HERE, Generation
+from echo_memory.projections.graph.keyed import PAGE_CONTENT, own_fact, slot_of
 from echo_memory.projections.graph.records import Span
 from echo_memory.storage.transaction import strings
 

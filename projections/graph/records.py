@@ -8,8 +8,8 @@ from typing import NamedTuple
 from echo_memory.events import Source, Tier
 from echo_memory.instants import FOREVER, Instant
 from echo_memory.log.read import NOW
-from echo_memory.projections.generations import Generation
-from echo_memory.projections.graph.keyed import HERE, PAGE_CONTENT, SESSION, node_of, own_fact, slot_of
+from echo_memory.projections.generations import HERE, Generation
+from echo_memory.projections.graph.keyed import PAGE_CONTENT, SESSION, node_of, own_fact, slot_of
 from echo_memory.projections.graph.views import View
 from echo_memory.storage.transaction import Row, integers, strings
 

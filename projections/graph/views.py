@@ -113,13 +113,15 @@ def about(view: View, limit: int) -> list[int]:
         ends = [(one, other) for one in entities for other in others]
         ends += [(other, one) for one, other in ends]
         sides = ['source = e.one COLLATE "C" AND target = e.other COLLATE "C"']
-    # Each branch is one range of an index, read in its order.
+    # Each branch is one range of an index, read in its order. What was written too late is passed over there.
     ranges = [f"valid_to = {FOREVER} ORDER BY valid_from DESC, key DESC"]
     if view.historical:
         ranges.append(f"valid_to < {FOREVER} ORDER BY valid_to {'DESC' if view.valid_at is None else 'ASC'}")
     branches = " UNION ALL ".join(
-        f"""(SELECT key, valid_from FROM echo.fact f
-             WHERE {HERE} AND {side} AND key <= %(last)s AND {view.shown} AND {part} LIMIT {limit:d})"""
+        f"""(SELECT k.* FROM (SELECT key, valid_from FROM echo.fact f
+                             WHERE {HERE} AND {side} AND key + 0 <= %(last)s AND {part} OFFSET 0) k,
+                 LATERAL (SELECT FROM echo.fact f WHERE {HERE} AND key = k.key AND {view.shown} OFFSET 0) f
+             LIMIT {limit:d})"""
         for side in sides
         for part in ranges
     )

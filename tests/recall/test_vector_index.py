@@ -1,6 +1,7 @@
 import numpy as np
 import pytest
 
+from echo_memory import Unavailable
 from echo_memory.projections import terms, vector_index, vector_outliers
 from echo_memory.recall.freshness import Meaning
 from echo_memory.recall.query import each_space
@@ -92,7 +93,9 @@ def test_a_lone_fact_is_found_by_meaning_without_the_index_until_it_is_erased(la
     assert sentences(large, "dog food intolerance")[0] == PUPPY
 
     (code,) = sql.execute(
-        "SELECT substr(varbit_send(code), 5) FROM echo.vector_code JOIN echo.fact ON key = fact WHERE id = %s", [milk]
+        """SELECT substr(varbit_send(code), 5) FROM echo.vector_code JOIN echo.fact USING (space)
+           WHERE key = fact AND id = %s""",
+        [milk],
     ).fetchone()
     assert code in sql.execute("SELECT records FROM echo.vector_outliers").fetchone()[0]
     large.operator.erase(milk, reason="asked")
@@ -130,3 +133,33 @@ def test_old_postings_of_a_word_that_later_became_common_are_read_around_a_fact(
     )
     assert counts == [10] and scores == {1}
     assert not before & set(range(20, 30)) and after >= before | set(range(20, 30))
+
+
+def test_as_of_finds_a_fact_that_later_ones_crowd_out_of_the_index(large, sql, monkeypatch):
+    (before,) = sql.execute("SELECT max(recorded_at) FROM echo.audit_event").fetchone()
+    large.import_lines([Line(1, episode(*(fact(f"Dog food intolerance, case {n}", "vet") for n in range(250))))])
+    monkeypatch.setattr(vector_index, "_MOST_VISITS", 1)
+    monkeypatch.setattr(vector_index, "_SCANS_A_SEARCH", 1)
+    monkeypatch.setattr(vector_outliers, "nearest", lambda *_: [])
+    assert sentences(large, "dog food intolerance", as_of=before)[:1] == [PUPPY]
+
+
+def test_an_erasure_drops_an_index_whose_build_was_cut_short(large, sql):
+    (name,) = indexes(sql)
+    sql.execute(f"ALTER INDEX echo.{name} ALTER COLUMN 1 SET STATISTICS 100")
+    large.operator.erase(large.query_memory("shared", about="Biscuit").facts[0].fact_id, reason="asked")
+    assert not sql.execute("SELECT FROM pg_attribute WHERE attname = 'code' AND attstattarget = 100").rowcount
+
+
+def test_a_build_that_fails_costs_no_import_and_is_not_tried_again_at_once(large, sql, monkeypatch, caplog):
+    sql.execute(f"DROP INDEX echo.{next(iter(indexes(sql)))}")
+    attempts = []
+
+    def fail(*arguments):
+        attempts.append(arguments)
+        raise Unavailable("the disk is full")
+
+    monkeypatch.setattr(vector_index, "_build", fail)
+    assert [large.import_lines(tickets(first, 1)).degraded for first in (1, 2)] == [None, None]
+    assert len(attempts) == 1 and "the disk is full" in caplog.text
+    assert sentences(large, "dog food intolerance")[0] == PUPPY

@@ -167,7 +167,8 @@ def test_a_large_space_is_searched_through_its_index(memory, sql, monkeypatch):
     memory.import_lines([Line(1, episode(*(fact(f"Ticket {number} is closed") for number in range(30))))])
     space = space_of(memory)
     (shard,) = sql.execute("SELECT get_shard_id_for_distribution_column('echo.vector_code', %s)", [space]).fetchone()
-    scans = f"SELECT pg_stat_get_xact_numscans(to_regclass('echo.vector_code_{space}_1_384_{shard}')) {AT_SPACE}"
+    (name,) = sql.execute("SELECT indexname FROM pg_indexes WHERE indexname LIKE %s", [f"%code_{space}%"]).fetchone()
+    scans = f"SELECT pg_stat_get_xact_numscans(to_regclass('echo.{name}_{shard}')) {AT_SPACE}"
     with memory._store.database.transaction() as tx:
         before = tx.value(scans, space=space)
         assert len(vector_index.nearest(memory._store.live(tx, space).vectors, "01" * 192, 10, 10**6)) == 10
