@@ -141,6 +141,10 @@ def _build(database: Database, owner: Connection, build: Build) -> None:
 
     if not build.shuffled:
         database.write(shuffle)
+        # Autovacuum would do this after the build: more slowly, and beside the first queries. On a shared server it is
+        # left to it all the same, as a vacuum reads the indexes of all spaces.
+        if database.embedded and vectors.position >= 10 * LARGE:
+            owner.execute("VACUUM (ANALYZE) echo.vector_code")
     name = f"{_prefix(vectors.space)}{vectors.number}_{build.bits}_{vectors.position}"
     operators = sql.Identifier(vector_schema(owner), "bit_hamming_ops")
     where = {"space": vectors.space, "generation": vectors.number}

@@ -163,3 +163,12 @@ def test_a_build_that_fails_costs_no_import_and_is_not_tried_again_at_once(large
     assert [large.import_lines(tickets(first, 1)).degraded for first in (1, 2)] == [None, None]
     assert len(attempts) == 1 and "the disk is full" in caplog.text
     assert sentences(large, "dog food intolerance")[0] == PUPPY
+
+
+def test_building_the_index_of_a_very_large_space_keeps_every_code(large, sql, monkeypatch):
+    codes = "SELECT fact, part, code FROM echo.vector_code ORDER BY fact, part"
+    before = sql.execute(codes).fetchall()
+    monkeypatch.setattr(vector_index, "LARGE", 20)
+    sql.execute(f"DROP INDEX echo.{next(iter(indexes(sql)))}")
+    large.import_lines(tickets(0, 1))
+    assert len(indexes(sql)) == 1 and sql.execute(codes).fetchall()[:-1] == before
