@@ -24,6 +24,7 @@ from echo_memory.text.periods import periods
 SHORTLIST = 100  # facts fetched whole, before the walk
 NEAREST, KEYWORD, DATED = 100, 150, 300  # keys that each channel offers for it
 WIDER = 10  # times as many, when most of those are out of view
+FURTHER_KEYS, ABOUT_KEYS = 2_500, 700  # of those, looked up
 FOCUS_FACTS, FOCUS_EVENTS = 5, 500  # the middle one of so many nearest facts, and the events on each side of it
 NAMED = 4  # entities of the question whose links are followed
 LINKS, LINKS_A_RELATION = 10, 4  # fetched for each entity
@@ -70,8 +71,7 @@ class Finder:
         facts = self.fetch([*keys[:size], *linked, *self._view.likely], asked.vector)
         # Filters, forgotten facts and long chains of corrections can each use up the shortlist.
         if len(keys) > 2 * size and len({fact.shown for fact in facts if fact.key not in linked}) < enough:
-            further = self._in_view(self._shortlist(self._by_meaning(WIDER * NEAREST), dates, WIDER * KEYWORD), size)
-            facts += self.fetch(further + self._nearest_in_view(size - len(further)), asked.vector)
+            facts += self.fetch(self._further(near, dates, size), asked.vector)
         return Pool(asked, facts, dates) if facts and len(asked.rarity) else None
 
     def fetch(self, keys: Iterable[int], vector: Array | None) -> list[Candidate]:
@@ -131,12 +131,17 @@ class Finder:
         found = views.dated(self._view, [(a - DAY, b + DAYS_LATE * DAY) for a, b in asked], DATED // len(asked))
         return dict(sorted(found, key=lambda each: -min(max(a - each[1], each[1] - b) for a, b in asked)))
 
-    def _in_view(self, keys: list[int], limit: int) -> list[int]:
-        """The first keys that give a result, each of which counts once."""
+    def _further(self, near: Scores, dates: Mapping[int, Instant], limit: int) -> list[int]:
+        """From a wider search, the first keys that give a result, each of which counts once."""
+        if self._view.about:  # the names are in the query, so the entities' facts are among the first
+            keys = self._shortlist(near, dates, WIDER * KEYWORD)[:ABOUT_KEYS]
+        else:
+            keys = self._shortlist(self._by_meaning(WIDER * NEAREST), dates, WIDER * KEYWORD)[:FURTHER_KEYS]
         first: dict[int, int] = {}
-        for key, shown in views.stand_ins(self._view, keys[: WIDER * (NEAREST + KEYWORD)], WIDER * limit):
+        for key, shown in views.stand_ins(self._view, keys, WIDER * limit):
             first.setdefault(shown, key)
-        return list(first.values())[:limit]
+        found = list(first.values())[:limit]
+        return found + self._nearest_in_view(limit - len(found))
 
     def _nearest_in_view(self, limit: int) -> list[int]:
         """Among the newest facts of a project or a time, which may be too few for any channel to have offered one."""
