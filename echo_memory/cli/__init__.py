@@ -7,22 +7,7 @@ import sys
 
 import typer
 
-from echo_memory.cli import (
-    access,
-    agents,
-    auditors,
-    backups,
-    clients,
-    cluster,
-    consolidation,
-    demo,
-    importing,
-    operators,
-    people,
-    records,
-    ui,
-    verification,
-)
+from echo_memory.cli import access, agents, auditors, clients, demo, importing, operators, people, ui, verification
 from echo_memory.cli.output import complain
 from echo_memory.clients import private_settings
 from echo_memory.errors import EchoMemoryError
@@ -35,22 +20,7 @@ app = typer.Typer(
     rich_markup_mode=None,
     context_settings={"help_option_names": ["-h", "--help"]},
 )
-for module in (
-    demo,
-    clients,
-    agents,
-    people,
-    importing,
-    ui,
-    auditors,
-    operators,
-    consolidation,
-    records,
-    verification,
-    backups,
-    cluster,
-    access,
-):
+for module in (demo, clients, agents, people, importing, ui, auditors, operators, verification, access):
     app.add_typer(module.commands)
 
 

@@ -8,10 +8,15 @@ from typing import TYPE_CHECKING
 from echo_memory.cli.output import counted
 
 if TYPE_CHECKING:
+    from echo_memory.consolidation.consolidator import Consolidated
+    from echo_memory.operating.backup import BackedUp
     from echo_memory.operating.doctor import Diagnosis
     from echo_memory.operating.erasing import Erasure
+    from echo_memory.operating.pruning import Pruned
     from echo_memory.operating.rebuilding import Rebuilt
+    from echo_memory.operating.restore import Restored
     from echo_memory.operating.status import ProjectionStatus, Status
+    from echo_memory.storage.citus import Distribution
 
 
 def status(result: Status) -> Iterator[str]:
@@ -70,3 +75,46 @@ def _amount(result: Erasure) -> str:
     things = f"{counted(len(result.fact_ids), 'fact')} and {counted(len(result.entity_ids), 'entity', 'entities')}"
     things = "a memory file's path" if result.extent == "document" else things
     return f"{things} from the {result.scope} scope of {result.owner}: the text of {counted(result.payloads, 'event')}"
+
+
+def consolidated(done: Consolidated) -> Iterator[str]:
+    if done.facts:
+        summaries = counted(done.summaries, "summary", "summaries")
+        yield f"{'Would gather' if done.dry_run else 'Gathered'} {counted(done.facts, 'cold fact')} into {summaries}."
+    if done.higher_summaries:
+        yield f"Formed {counted(done.higher_summaries, 'summary', 'summaries')} of summaries."
+    if done.cooled:
+        yield f"{counted(done.cooled, 'fact that was in use has', 'facts that were in use have')} gone cold."
+    if not (done.facts or done.higher_summaries or done.cooled):
+        yield "Nothing to consolidate: a fact goes cold after 30 days without use, and a summary takes at least 4."
+
+
+def pruned(result: Pruned) -> Iterator[str]:
+    due = f"{counted(result.versions, 'version')} of {counted(result.records, 'record')}"
+    yield f"{'Would erase' if result.dry_run else 'Erased'} {due}." if result.versions else "No record is due."
+
+
+def backed_up(result: BackedUp) -> Iterator[str]:
+    extent = f"{counted(result.events, 'event')} in {counted(result.spaces, 'space')}"
+    yield f"Backed up {extent} to {result.path} ({counted(result.bytes, 'byte')})."
+
+
+def restored(result: Restored) -> Iterator[str]:
+    if result.events:
+        yield f"Restored {counted(result.events, 'event')} in {counted(result.spaces, 'space')}."
+    else:
+        yield "Nothing to restore: the database holds every event of the archive."
+    if result.events and result.unchanged_spaces:
+        yield f"Nothing was lacking in {counted(result.unchanged_spaces, 'other space')}."
+    if result.erased_payloads:
+        yield f"Erased {counted(result.erased_payloads, 'payload')}, as the archive records."
+    if result.degraded:
+        yield f"Note: {result.degraded}"
+
+
+def distributed(result: Distribution) -> Iterator[str]:
+    layout = f"{counted(result.shards, 'shard')} on {counted(result.workers, 'worker')}"
+    if result.converted:
+        yield f"Distributed {counted(len(result.converted), 'table')}: {layout}."
+    else:
+        yield f"Every table is already distributed: {layout}."

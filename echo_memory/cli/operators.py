@@ -10,13 +10,14 @@ from typing import Annotated
 import typer
 
 from echo_memory.cli import operator_reports
-from echo_memory.cli.options import Agent, Json, open_memory
+from echo_memory.cli.options import Agent, Json, clean_up_when_terminated, open_memory
 from echo_memory.cli.output import complain, progress, report
 from echo_memory.errors import InvalidInput
 
 commands = typer.Typer()
 
 OnlyScope = Annotated[str | None, typer.Option("--scope", help="Only this scope of yours. Default: every space.")]
+Shards = Annotated[int | None, typer.Option(min=1, max=64_000, help="How many. Default: citus.shard_count.")]
 
 
 @commands.command()
@@ -127,3 +128,70 @@ def stop(json: Json = False) -> None:
     stopped = EmbeddedServer(read_settings().home).stop()
     line = "Stopped the embedded database." if stopped else "The embedded database was not running."
     report({"stopped": stopped}, json, lambda _: [line])
+
+
+@commands.command()
+def consolidate(
+    now: Annotated[str | None, typer.Option(metavar="TIME", help="Judge what is cold as if it were this time.")] = None,
+    dry_run: Annotated[bool, typer.Option("--dry-run", help="Count what would be done, and store nothing.")] = False,
+    scope: OnlyScope = None,
+    agent: Agent = None,
+    json: Json = False,
+) -> None:
+    """Gather old, unused facts into summaries. No fact is removed, and each is found as before.
+
+    Example: echo-memory consolidate --dry-run
+    """
+    with open_memory(agent) as memory, progress() as show:
+        done = memory.consolidate(scope, now=now, dry_run=dry_run, on_progress=show)
+    report(done, json, operator_reports.consolidated)
+
+
+@commands.command()
+def prune(
+    dry_run: Annotated[bool, typer.Option("--dry-run", help="Only count what is due.")] = False,
+    scope: OnlyScope = None,
+    agent: Agent = None,
+    json: Json = False,
+) -> None:
+    """Erase for good the records that expired or were flushed more than 90 days ago.
+
+    Example: echo-memory prune --dry-run
+    """
+    with open_memory(agent) as memory:
+        report(memory.operator.prune(scope, dry_run=dry_run), json, operator_reports.pruned)
+
+
+@commands.command()
+def backup(file: Annotated[Path, typer.Argument(help="The archive to write.")], json: Json = False) -> None:
+    """Write the log of every space to a compressed archive, while reads and writes go on.
+
+    Example: echo-memory backup memory.jsonl.gz
+    """
+    clean_up_when_terminated()
+    with open_memory() as memory, progress() as show:
+        done = memory.backups.backup(file, report=show)
+    report(done, json, operator_reports.backed_up)
+
+
+@commands.command()
+def restore(file: Annotated[Path, typer.Argument(help="An archive that backup wrote.")], json: Json = False) -> None:
+    """Verify an archive, and add the events that the database lacks. Nothing is overwritten.
+
+    Example: echo-memory restore memory.jsonl.gz
+    """
+    with open_memory() as memory, progress() as show:
+        done = memory.backups.restore(file, report=show)
+    report(done, json, operator_reports.restored)
+
+
+@commands.command()
+def distribute(shards: Shards = None, json: Json = False) -> None:
+    """Shard the database by space, over the workers of its Citus cluster. Reads and writes wait meanwhile.
+
+    It converts every table or none, and is safe to run again.
+
+    Example: echo-memory distribute --shards 64
+    """
+    with open_memory() as memory:
+        report(memory.operator.distribute(shards), json, operator_reports.distributed)
