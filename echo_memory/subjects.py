@@ -17,7 +17,7 @@ if TYPE_CHECKING:
     from echo_memory.consolidation.consolidator import OnProgress as OnProgress
     from echo_memory.consolidation.wording import Worded as Worded
     from echo_memory.explorer.explorer import Explorer as Explorer
-    from echo_memory.operating.backups import Backups as Backups
+    from echo_memory.operating.backup import Backups as Backups
     from echo_memory.operating.operator import Operator as Operator
     from echo_memory.projections.runner import Report as Report
     from echo_memory.records.items import Items as Items
@@ -35,7 +35,7 @@ _MODULES = {
     "OnProgress": "consolidation.consolidator",
     "Worded": "consolidation.wording",
     "Explorer": "explorer.explorer",
-    "Backups": "operating.backups",
+    "Backups": "operating.backup",
     "Operator": "operating.operator",
     "Report": "projections.runner",
     "Items": "records.items",

@@ -15,9 +15,8 @@ from echo_memory.log.format import Entry, decode
 from echo_memory.projections import generations
 from echo_memory.projections.generations import Generation, State
 from echo_memory.projections.projection import Projection
-from echo_memory.storage import statistics
 from echo_memory.storage.database import Database
-from echo_memory.storage.transaction import Transaction
+from echo_memory.storage.transaction import AT_SPACE, Transaction
 
 T = TypeVar("T")
 
@@ -66,7 +65,8 @@ def apply(projection: Projection, generation: Generation, entries: Sequence[Entr
     generation.position = entries[-1].position
     generations.save(generation)
     if generation.position >= 32 and generation.position.bit_length() > before.bit_length():
-        statistics.refresh(generation.tx, generation.space)
+        # The planner's statistics must not lag far behind young tables.
+        generation.execute(f"SELECT echo.analyse_outgrown() {AT_SPACE}")
 
 
 def advance(projection: Projection, generation: Generation, head: int, most: int) -> None:

@@ -11,14 +11,13 @@ from tempfile import TemporaryDirectory
 
 from psycopg import sql
 
-from echo_memory.audit import tolerances
 from echo_memory.audit.chains import Problem
 from echo_memory.audit.verification import Report, Verified
 from echo_memory.errors import Unavailable
 from echo_memory.events import PayloadsErased
 from echo_memory.log import append, spaces, survey
 from echo_memory.log.format import decode
-from echo_memory.projections import generations, runner
+from echo_memory.projections import generations, runner, vectors
 from echo_memory.projections.generations import Generation
 from echo_memory.projections.projection import Projection
 from echo_memory.storage.database import Database
@@ -27,6 +26,9 @@ from echo_memory.storage.transaction import STREAM_ROWS, Row, Transaction
 from echo_memory.store import Store
 
 NAMED_ROWS = 10  # of each table in each space; the others are counted
+# The model's 8-bit arithmetic is scaled to each batch, which flips the signs of dimensions near zero: four in a
+# hundred as a rule, and nine in one sentence of a few thousand. Unrelated sentences differ in about forty.
+MOST_DIFFERING_BITS = 0.2
 
 
 def compare_projections(store: Store, tx: Transaction, log: Verified, report: Report) -> Verified:
@@ -161,8 +163,17 @@ def _differing(projection: str, columns: Sequence[_Column], found: Row, expected
     return [
         column.name
         for column, one, other in zip(columns, found, expected, strict=True)
-        if one != other and not tolerances.close(projection, one, other)
+        if one != other and not close(projection, one, other)
     ]
+
+
+def close(projection: str, found: object, expected: object) -> bool:
+    """Whether values that are not equal are near enough. Bit strings arrive as bytes, as `bytea` does."""
+    if projection != vectors.NAME or not (isinstance(found, bytes) and isinstance(expected, bytes)):
+        return False
+    if len(found) != len(expected):
+        return False
+    return (int.from_bytes(found) ^ int.from_bytes(expected)).bit_count() <= MOST_DIFFERING_BITS * 8 * len(found)
 
 
 def _columns(tx: Transaction, table: str) -> list[_Column]:

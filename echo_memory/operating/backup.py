@@ -1,14 +1,15 @@
-"""Backing up: the whole log, from one snapshot, into an archive that appears whole or not at all."""
+"""`Memory.backups`: the whole log, from one snapshot, in an archive that appears whole or not at all."""
 
 from dataclasses import dataclass
 from pathlib import Path
 
-from echo_memory.audit.verification import Report, require_intact, verify_database
+from echo_memory.audit.verification import Report, require_intact, unreported, verify_database
 from echo_memory.errors import Damaged, InvalidInput
 from echo_memory.files import private_file
 from echo_memory.log import archive, spaces, survey
-from echo_memory.storage.database import Database
+from echo_memory.operating.restore import Restored, restore
 from echo_memory.storage.transaction import Transaction
+from echo_memory.store import Store
 
 
 @dataclass(frozen=True, slots=True)
@@ -19,9 +20,18 @@ class BackedUp:
     bytes: int
 
 
-def back_up(database: Database, path: Path, report: Report) -> BackedUp:
-    path = path.resolve()  # a link keeps pointing at the archive
-    return database.read(lambda tx: _write(tx, path, report))
+class Backups:
+    def __init__(self, store: Store) -> None:
+        self._store = store
+
+    def backup(self, path: str | Path, *, report: Report = unreported) -> BackedUp:
+        """Write an archive, while reads and writes go on. Replaces only an earlier archive of the same log."""
+        target = Path(path).resolve()  # a link keeps pointing at the archive
+        return self._store.database.read(lambda tx: _write(tx, target, report))
+
+    def restore(self, path: str | Path, *, report: Report = unreported) -> Restored:
+        """Add the events that an archive holds and the database lacks: all of them or, if the two disagree, none."""
+        return restore(self._store, Path(path), report)
 
 
 def _write(tx: Transaction, path: Path, report: Report) -> BackedUp:

@@ -8,7 +8,7 @@ from echo_memory.errors import InvalidInput
 from echo_memory.log import spaces
 from echo_memory.log.spaces import Space
 from echo_memory.operating import erasing, pruning, worker
-from echo_memory.operating.backups import Backups
+from echo_memory.operating.backup import Backups
 from echo_memory.operating.daily import Daily
 from echo_memory.operating.doctor import Diagnosis, diagnose
 from echo_memory.operating.rebuilding import OnProgress, Rebuilt, rebuild_spaces

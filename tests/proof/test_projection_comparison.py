@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from echo_memory import Memory
-from echo_memory.audit import tolerances
+from echo_memory.audit import comparison
 from tests.support import fact, write
 
 
@@ -60,10 +60,10 @@ def test_only_vectors_may_differ_and_only_a_little():
     signs = np.random.default_rng(1).random(384) < 0.5
     near, far = (np.packbits(signs ^ (np.arange(384) < flipped)).tobytes() for flipped in (20, 100))
     packed = np.packbits(signs).tobytes()
-    assert tolerances.close("vectors", near, packed)
-    assert not tolerances.close("vectors", far, packed)
-    assert not tolerances.close("vectors", packed[:-1], packed)
-    assert not tolerances.close("terms", near, packed)
+    assert comparison.close("vectors", near, packed)
+    assert not comparison.close("vectors", far, packed)
+    assert not comparison.close("vectors", packed[:-1], packed)
+    assert not comparison.close("terms", near, packed)
 
 
 def test_without_the_model_the_other_projections_are_still_compared(filled, sql, tmp_path):
