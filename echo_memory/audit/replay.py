@@ -80,8 +80,8 @@ def _turned(start: Log, end: Log, types: list[str], *, held_in: Log, missing_in:
     def work(tx: Transaction, batch: list[Entry[Event]]) -> list[HeldFact]:
         touched = {cast(Change, entry.event).fact_id for entry in batch}
         # A fact that turned more than once belongs to the batch with its first turn.
-        earlier = read.select(tx, space, replace(between, last=batch[0].position - 1, ids=touched), None)
-        touched -= {cast(Change, entry.event).fact_id for entry in read.at(tx, space, earlier)}
+        earlier = read.selected(tx, space, replace(between, last=batch[0].position - 1, ids=touched))
+        touched -= {cast(Change, entry.event).fact_id for entry in earlier}
         recorded = [entry for entry in read.naming(tx, space, touched, FactRecorded) if entry.position <= start.head]
         both = {fact.id for fact in current(tx, missing_in, recorded)}
         return present(tx, end, [fact for fact in current(tx, held_in, recorded) if fact.id not in both])

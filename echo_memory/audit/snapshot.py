@@ -69,7 +69,7 @@ def edges(log: Log) -> Iterator[Edge]:
 
 
 def _load(tx: Transaction, log: Log, ids: Collection[str]) -> dict[str, Node]:
-    entries = read.at(tx, log.space, read.select(tx, log.space, Selection(_ENTITY_EVENTS, 1, log.head, ids=ids), None))
+    entries = read.selected(tx, log.space, Selection(_ENTITY_EVENTS, 1, log.head, ids=ids))
     erasure.refuse_lost_payloads(tx, log.space, entries)
     found: dict[str, Node] = {}
     for entry in entries:

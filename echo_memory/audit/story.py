@@ -78,8 +78,8 @@ class _Gathering:
 def of_fact(tx: Transaction, space: Space, fact_id: str) -> Story | None:
     """A record's id stands for the fact of its latest version."""
     if fact_id.startswith(ids.RECORD):
-        latest = read.select(tx, space.id, Selection([RecordWritten.NAME], ids=[fact_id]), 1, newest=True)
-        fact_id = next((e.event.fact_id for e in _of(read.at(tx, space.id, latest), RecordWritten)), fact_id)
+        latest = read.selected(tx, space.id, Selection([RecordWritten.NAME], ids=[fact_id]), 1, newest=True)
+        fact_id = next((e.event.fact_id for e in _of(latest, RecordWritten)), fact_id)
     origins = [e for e in read.naming(tx, space.id, [fact_id], FactRecorded) if e.event.fact_id == fact_id]
     if not origins:
         return None

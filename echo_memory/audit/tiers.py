@@ -95,8 +95,7 @@ def _facts(tx: Transaction, space: int, origin: Entry[SummaryFormed]) -> list[Pa
 
 def _left(tx: Transaction, space: int, origin: Entry[SummaryFormed]) -> dict[str, str]:
     """The facts that have ended since a summary was formed of them, and how."""
-    wanted = Selection(ENDINGS, origin.position, ids=origin.event.member_ids)
-    endings = read.at(tx, space, read.select(tx, space, wanted, None))
+    endings = read.selected(tx, space, Selection(ENDINGS, origin.position, ids=origin.event.member_ids))
     return {fact: _LEFT[entry.event.NAME] for entry in endings for fact in ended_by(entry.event)}
 
 

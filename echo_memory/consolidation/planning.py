@@ -85,8 +85,7 @@ def gather_summaries(live: Live, cursor: Cursor) -> Step | None:
 
 
 def _examined(live: Live) -> int:
-    tx = live.graph.tx
-    last = read.at(tx, live.space, read.select(tx, live.space, Selection([FactsCooled.NAME]), 1, newest=True))
+    last = read.selected(live.graph.tx, live.space, Selection([FactsCooled.NAME]), 1, newest=True)
     return cast(FactsCooled, last[0].event).examined if last else 0
 
 

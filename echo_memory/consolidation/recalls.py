@@ -107,5 +107,5 @@ def _logged_lately(draft: Draft) -> set[str]:
     if not (actor := actors.find(draft.graph, draft.caller.user, draft.caller.agent)):
         return set()
     recent = Selection([FactsRecalled.NAME], read.position_before(tx, space, draft.now - ONCE_IN) + 1, actors=[actor])
-    entries = read.at(tx, space, read.select(tx, space, recent, _RECENT_EVENTS, newest=True))
+    entries = read.selected(tx, space, recent, _RECENT_EVENTS, newest=True)
     return {fact_id for entry in entries for fact_id in cast(FactsRecalled, entry.event).fact_ids}

@@ -124,6 +124,13 @@ def select(tx: Transaction, space: int, wanted: Selection, limit: int | None, *,
     return _positions(tx, space, statement, wanted)
 
 
+def selected(
+    tx: Transaction, space: int, wanted: Selection, limit: int | None = None, *, newest: bool = False
+) -> list[Entry[Event]]:
+    """The events at the positions that `select` gives."""
+    return at(tx, space, select(tx, space, wanted, limit, newest=newest))
+
+
 def _of_facts(tx: Transaction, space: int, wanted: Selection) -> list[int]:
     """The later events of the facts that name some ids: found from the events if they are few, else from the facts."""
     where = f"{_bounds(wanted)} AND type = ANY(%(types)s::text[])"
