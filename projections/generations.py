@@ -152,11 +152,8 @@ def save(generation: Generation) -> None:
 
 
 def remove(generation: Generation) -> None:
-    generation.execute(
-        """DELETE FROM echo.generation
-           WHERE space = %(space)s AND projection = %(projection)s AND generation = %(generation)s""",
-        projection=generation.projection,
-    )
+    statement = f"DELETE FROM echo.generation WHERE {HERE} AND projection = %(projection)s"
+    generation.execute(statement, projection=generation.projection)
 
 
 def delete_rows(tx: Transaction, space: int, tables: Iterable[str], number: int | None = None) -> None:

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from echo_memory.events import ActorIntroduced, Event
 from echo_memory.log.format import Entry
-from echo_memory.projections.generations import Generation
+from echo_memory.projections.generations import HERE, Generation
 
 TABLES = ("actor",)
 
@@ -19,10 +19,6 @@ def apply(graph: Generation, entries: Sequence[Entry[Event]]) -> None:
 
 
 def find(graph: Generation, user: str, agent: str) -> str | None:
-    actor: str | None = graph.value(
-        """SELECT id FROM echo.actor
-           WHERE space = %(space)s AND generation = %(generation)s AND user_id = %(user)s AND agent_id = %(agent)s""",
-        user=user,
-        agent=agent,
-    )
+    statement = f"SELECT id FROM echo.actor WHERE {HERE} AND user_id = %(user)s AND agent_id = %(agent)s"
+    actor: str | None = graph.value(statement, user=user, agent=agent)
     return actor

@@ -7,7 +7,7 @@ from typing import NamedTuple
 from echo_memory.events import AliasAdded, EntityCreated, EntityMerged, EntitySplit, Event, PayloadsErased
 from echo_memory.instants import FOREVER, Instant
 from echo_memory.log.format import Entry
-from echo_memory.projections.generations import Generation
+from echo_memory.projections.generations import HERE, Generation
 from echo_memory.projections.graph import facts
 from echo_memory.storage.transaction import integers, strings
 from echo_memory.text.hashing import hash64
@@ -37,6 +37,7 @@ _NAME_COLUMNS = {"hash": "int8", "entity": "text", "name_key": "text", "is_alias
 _SPELLING_COLUMNS = {"block": "int8", "key": "int8", "entity": "text", "name_key": "text"}
 _ENTITY = "e.id, e.key, e.name, e.type, e.root, e.degree"
 _HERE = "e.space = %(space)s AND e.generation = %(generation)s"
+_MERGE_IN_FORCE = f"{HERE} AND entity = %(entity)s AND split_at = %(forever)s"
 
 
 def created(entry: Entry[EntityCreated]) -> Entity:
@@ -95,14 +96,8 @@ def _merge(graph: Generation, event: EntityMerged, position: int, time: Instant)
 
 
 def _split(graph: Generation, event: EntitySplit, time: Instant) -> None:
-    graph.execute(
-        """UPDATE echo.entity_merge SET split_at = %(time)s
-           WHERE space = %(space)s AND generation = %(generation)s AND entity = %(entity)s
-             AND split_at = %(forever)s""",
-        entity=event.entity_id,
-        time=time,
-        forever=FOREVER,
-    )
+    statement = f"UPDATE echo.entity_merge SET split_at = %(time)s WHERE {_MERGE_IN_FORCE}"
+    graph.execute(statement, entity=event.entity_id, time=time, forever=FOREVER)
     _set_root(graph, event.entity_id, event.entity_id)
 
 
@@ -158,7 +153,7 @@ def spelled_like(graph: Generation, keys: Collection[str]) -> dict[str, set[tupl
     rows = graph.rows(
         f"""SELECT b.block, s.* FROM unnest(%(blocks)s::bigint[]) AS b (block), LATERAL (
                 SELECT entity, name_key FROM echo.entity_spelling
-                WHERE space = %(space)s AND generation = %(generation)s AND block = b.block
+                WHERE {HERE} AND block = b.block
                 ORDER BY key DESC LIMIT {_BLOCK_LIMIT}) s""",
         blocks=integers({block for each in blocks.values() for block in each}),
     )
@@ -182,11 +177,11 @@ def merged_into(graph: Generation, roots: Collection[str]) -> dict[str, list[str
 def linked(graph: Generation, ids: Collection[str], as_of: Instant | None) -> list[str]:
     """These entities, and all that merges linked to them at that time."""
     rows = graph.rows(
-        """WITH RECURSIVE reached (id) AS (
+        f"""WITH RECURSIVE reached (id) AS (
                SELECT unnest(%(ids)s::text[]) COLLATE "C"
                UNION
                SELECT CASE WHEN entity = id THEN parent ELSE entity END FROM reached JOIN echo.entity_merge
-                   ON space = %(space)s AND generation = %(generation)s AND (entity = id OR parent = id)
+                   ON {HERE} AND (entity = id OR parent = id)
                WHERE merged_at <= %(time)s AND %(time)s < split_at)
            SELECT id FROM reached""",
         ids=strings(ids),
@@ -196,19 +191,14 @@ def linked(graph: Generation, ids: Collection[str], as_of: Instant | None) -> li
 
 
 def parent_of(graph: Generation, entity: str) -> str | None:
-    parent: str | None = graph.value(
-        """SELECT parent FROM echo.entity_merge
-           WHERE space = %(space)s AND generation = %(generation)s AND entity = %(entity)s
-             AND split_at = %(forever)s""",
-        entity=entity,
-        forever=FOREVER,
-    )
+    statement = f"SELECT parent FROM echo.entity_merge WHERE {_MERGE_IN_FORCE}"
+    parent: str | None = graph.value(statement, entity=entity, forever=FOREVER)
     return parent
 
 
 def busiest(graph: Generation, containing: str, limit: int) -> list[tuple[Entity, list[str]]]:
     """Entities with the keys of their aliases, those with the most facts that recall can show first."""
-    names = "FROM echo.entity_name WHERE space = %(space)s AND generation = %(generation)s"
+    names = f"FROM echo.entity_name WHERE {HERE}"
     chosen = (
         f"id = ANY(ARRAY(SELECT entity {names} AND strpos(name_key, %(part)s) > 0))" if containing else "name <> ''"
     )

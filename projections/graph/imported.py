@@ -4,7 +4,7 @@ from collections.abc import Collection, Sequence
 
 from echo_memory.events import Event, ItemsImported
 from echo_memory.log.format import Entry
-from echo_memory.projections.generations import Generation
+from echo_memory.projections.generations import HERE, Generation
 from echo_memory.storage.transaction import strings
 
 TABLES = ("imported",)
@@ -21,9 +21,5 @@ def apply(graph: Generation, entries: Sequence[Entry[Event]]) -> None:
 
 
 def among(graph: Generation, fingerprints: Collection[str]) -> set[str]:
-    rows = graph.rows(
-        """SELECT fingerprint FROM echo.imported
-           WHERE space = %(space)s AND generation = %(generation)s AND fingerprint = ANY(%(wanted)s::text[])""",
-        wanted=strings(fingerprints),
-    )
-    return {fingerprint for (fingerprint,) in rows}
+    statement = f"SELECT fingerprint FROM echo.imported WHERE {HERE} AND fingerprint = ANY(%(wanted)s::text[])"
+    return {fingerprint for (fingerprint,) in graph.rows(statement, wanted=strings(fingerprints))}
