@@ -21,6 +21,11 @@ def test_each_command_is_listed_and_has_an_example(name):
     assert "Example:" in COMMANDS[name].help
 
 
+def test_the_help_of_serve_gives_the_clients_name_as_the_default_agent():
+    (agent,) = (option for option in COMMANDS["serve"].params if option.name == "agent")
+    assert agent.help.endswith("Default: ECHO_MEMORY_AGENT_ID, or the MCP client's name.")
+
+
 def test_each_setting_is_listed():
     names = {field.name.upper().removesuffix("S") for field in dataclasses.fields(Settings)} - {"MODEL_CHOSEN"}
     assert names <= set(re.findall(r"`ECHO_MEMORY_(\w+)`", (ROOT / "docs/settings.md").read_text()))

@@ -7,7 +7,7 @@ from typing import Annotated, Any
 
 import typer
 
-from echo_memory.cli.options import Agent, clean_up_when_terminated, importing, open_memory, warm_up_meanwhile
+from echo_memory.cli.options import clean_up_when_terminated, importing, open_memory, warm_up_meanwhile
 from echo_memory.cli.output import complain
 from echo_memory.errors import InvalidInput, Unavailable
 
@@ -18,7 +18,9 @@ _LAST_SECONDS = 1  # that a server which is ending gives to logging its recalls
 
 @commands.command()
 def serve(
-    agent: Agent = None,
+    agent: Annotated[
+        str | None, typer.Option(help="Act as this agent. Default: ECHO_MEMORY_AGENT_ID, or the MCP client's name.")
+    ] = None,
     tools: Annotated[str, typer.Option(help="core, shared (keyed records), or core,shared.")] = "core",
     http: Annotated[bool, typer.Option("--http", help="Serve everyone who has a token, at /mcp.")] = False,
     host: Annotated[str | None, typer.Option(help="The address to listen on. Default: 127.0.0.1.")] = None,
