@@ -87,9 +87,10 @@ def test_swap(memory, stripe, sql):
 def test_erase(memory, stripe, sql):
     assert sentences(memory, "stripe")
     before = everything(sql)
-    for _ in each_failure(lambda: memory.operator.erase(stripe, reason="asked")):
-        assert everything(sql) == before
-    assert "Stripe" not in str(everything(sql))
+    left = [everything(sql) for _ in each_failure(lambda: memory.operator.erase(stripe, reason="asked"))]
+    after = everything(sql)
+    assert all(state in (before, after) for state in left)  # it looks for half-made indexes after its commit
+    assert "Stripe" not in str(after)
     assert memory.verifier.verify().ok
 
 
