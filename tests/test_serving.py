@@ -144,6 +144,6 @@ def test_requests_that_were_sent_before_the_input_ended_are_answered(memory, pro
 def test_a_server_without_a_usable_input_or_output_says_so_in_one_line(database_url, redirection, cause):
     ping = '{"jsonrpc": "2.0", "id": 1, "method": "ping"}\n'
     command = ["sh", "-c", f'exec "$@" {redirection}', "sh", *COMMAND, "serve"]
-    done = subprocess.run(command, input=ping, capture_output=True, text=True, timeout=60)
+    done = subprocess.run(command, input=ping * 20_000, capture_output=True, text=True, timeout=60)
     (line,) = done.stderr.splitlines()
     assert done.returncode == 1 and line.startswith(f"Error: {cause}")

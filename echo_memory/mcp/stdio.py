@@ -8,6 +8,7 @@ import asyncio
 import os
 import sys
 import threading
+from contextlib import suppress
 from functools import cache
 from typing import BinaryIO
 
@@ -62,14 +63,18 @@ class _Pipes(ObjectStream[SessionMessage]):
         self._tracked = ServerMessageMetadata(on_request_unanswered=self._settle)
         loop = asyncio.get_running_loop()
 
+        def hand_over(message: types.JSONRPCMessage | Refusal | None) -> None:
+            with suppress(RuntimeError):  # the loop is closed, as the output has failed
+                loop.call_soon_threadsafe(self._arrived.put_nowait, message)
+
         def read() -> None:
             try:
                 for message in read_messages(source):
-                    loop.call_soon_threadsafe(self._arrived.put_nowait, message)
+                    hand_over(message)
             except OSError as error:
                 self.failure = f"cannot read standard input ({error.strerror})"
             finally:
-                loop.call_soon_threadsafe(self._arrived.put_nowait, None)
+                hand_over(None)
 
         threading.Thread(target=read, name="echo-memory input", daemon=True).start()
 
