@@ -20,7 +20,8 @@ from echo_memory.storage.transaction import Connection, Transaction
 
 LARGE = 10_000  # codes: from here an exact scan takes longer than the index, which then finds nearly the same
 # From a row's code to the parameter `code`. As a subquery, the parameter is parsed once and not for each row.
-DISTANCE = """code::"bit" <~> (SELECT %(code)s::text::varbit::"bit")"""
+# PostgreSQL's own function runs on any processor. pgvector's is a fifth quicker, but is often built for only some.
+DISTANCE = """bit_count(code::"bit" # (SELECT %(code)s::text::varbit::"bit"))"""
 _MOST_VISITS = 20_000  # when a filter makes the index search on
 _SCANS_A_SEARCH = 1_000  # codes that an exact scan compares in the time of one search
 _PAUSE_SECONDS = 3_600  # after a build has failed

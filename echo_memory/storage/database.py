@@ -15,7 +15,7 @@ from psycopg.types.numeric import Int8BinaryDumper
 from psycopg_pool import ConnectionPool, PoolTimeout
 
 from echo_memory import forks
-from echo_memory.errors import Incompatible, InvalidInput
+from echo_memory.errors import Incompatible, InvalidInput, Unavailable
 from echo_memory.settings import Settings
 from echo_memory.storage import citus, migrate
 from echo_memory.storage.embedded import EmbeddedServer
@@ -140,11 +140,16 @@ class Database:
         connection.execute(begin + self._local_settings + (self._write_settings if write else ""), prepare=False)
 
     def _run(self, work: Callable[[Transaction], T], *, write: bool) -> T:
-        for _ in range(ATTEMPTS - 1):
-            with suppress(Interrupted), self.transaction(write=write) as transaction:
+        try:
+            for _ in range(ATTEMPTS - 1):
+                with suppress(Interrupted), self.transaction(write=write) as transaction:
+                    return work(transaction)
+            with self.transaction(write=write) as transaction:
                 return work(transaction)
-        with self.transaction(write=write) as transaction:
-            return work(transaction)
+        except Unavailable:
+            if self.embedded:
+                self.embedded.check_processor()
+            raise
 
     def _open(self) -> ConnectionPool[Connection]:
         if pool := self._pool:

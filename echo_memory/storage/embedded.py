@@ -14,7 +14,7 @@ from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import IO
 
-from echo_memory.errors import InvalidInput, Unavailable
+from echo_memory.errors import Incompatible, InvalidInput, Unavailable
 from echo_memory.storage import embedded_programs as programs
 from echo_memory.storage import embedded_socket as sockets
 
@@ -24,6 +24,7 @@ if sys.platform != "win32":
 MAX_HOME_BYTES = 900  # PostgreSQL cuts paths at 1,024, and adds its own file names
 MAX_LOG_BYTES = 1_000_000
 PATIENCE_SECONDS = 120  # enough to replay a full WAL after a crash
+TIDY_STOP_SECONDS = 20  # a server that is asked to stop just as it restarts after a crash never does
 
 # Lines of postmaster.pid. The status is missing at first, then starting, ready and stopping.
 SOCKET_FOLDER_LINE = 5
@@ -76,6 +77,15 @@ class EmbeddedServer:
                 self._shut_down()
                 return was_running
 
+    def check_processor(self) -> None:
+        """Name the cause, if the server has crashed since its start on an instruction that this processor lacks."""
+        with contextlib.suppress(OSError):
+            if b"was terminated by signal 4:" in self._log.read_bytes().rpartition(b"starting PostgreSQL")[2]:
+                raise Incompatible(
+                    "the embedded database's pgvector needs a processor with AVX2, or on ARM with SVE: "
+                    "run `echo-memory backup`, set ECHO_MEMORY_DATABASE_URL to a PostgreSQL of your own, and restore"
+                )
+
     def _url(self) -> str | None:
         if self.running and self._pid_line(STATUS_LINE) == "ready":
             folder = Path(self._pid_line(SOCKET_FOLDER_LINE))
@@ -113,7 +123,8 @@ class EmbeddedServer:
         return " | ".join(logged.splitlines()[-5:]) or "it could not even write its log"
 
     def _shut_down(self) -> None:
-        self._wait("stop", lambda: not programs.interrupt(self._data) and not self.running)
+        deadline = time.monotonic() + TIDY_STOP_SECONDS
+        self._wait("stop", lambda: not programs.interrupt(self._data, time.monotonic() > deadline) and not self.running)
         # PostgreSQL would take a recycled pid in its lock files for a living server.
         self._pid_file.unlink(missing_ok=True)
         sockets.clear_folders(self._folder)

@@ -59,9 +59,10 @@ def launch(data: Path, socket_folder: Path, log: IO[bytes], lock: IO[bytes]) -> 
     _run(["/bin/sh", "-c", 'exec 3<&0; "$@" &', "sh", *command], log, lock)
 
 
-def interrupt(data: Path) -> bool:
+def interrupt(data: Path, at_once: bool) -> bool:
     """Ask the data folder's server to shut down, and say whether any process of it was left.
 
+    A server that stops at once loses nothing, but replays its WAL at the next start.
     Processes are found by the label in their titles. The pid in postmaster.pid may be another program's by
     now, or in a copied home, the original server's.
     """
@@ -79,7 +80,7 @@ def interrupt(data: Path) -> bool:
     # Children that outlive a killed postmaster would finish their queries first, however long those take.
     for process in postmasters or children:
         with contextlib.suppress(psutil.Error):
-            process.send_signal(signal.SIGINT if postmasters else signal.SIGQUIT)
+            process.send_signal(signal.SIGINT if postmasters and not at_once else signal.SIGQUIT)
     return bool(postmasters or children)
 
 

@@ -14,9 +14,11 @@ import psycopg
 import pytest
 from psycopg.conninfo import conninfo_to_dict
 
-from echo_memory.errors import InvalidInput, Unavailable
+from echo_memory import Memory
+from echo_memory.errors import Incompatible, InvalidInput, Unavailable
 from echo_memory.storage import embedded, embedded_programs
 from echo_memory.storage.embedded import EmbeddedServer
+from tests.support import fact, sentences, write
 
 START = (
     "import sys, pathlib; from echo_memory.storage.embedded import EmbeddedServer;"
@@ -173,6 +175,29 @@ def test_a_killed_postmaster_is_replaced_even_while_its_child_is_busy(shared, sh
         kill(postmaster(shared_home))
         assert kept(shared)
         busy.close()
+
+
+def test_a_server_that_will_not_stop_is_ended_and_loses_nothing(shared, shared_home, monkeypatch):
+    monkeypatch.setattr(embedded, "TIDY_STOP_SECONDS", 0.2)
+    sql(shared.start(), "CREATE TABLE latest AS SELECT 7 AS number")
+    checkpointer = sql(shared.start(), "SELECT pid FROM pg_stat_activity WHERE backend_type = 'checkpointer'")
+    psutil.Process(checkpointer).suspend()
+    assert shared.stop()
+    assert sql(shared.start(), "SELECT number FROM latest") == 7
+
+
+def test_a_processor_that_lacks_an_instruction_is_named_and_nothing_is_lost():
+    def crash(tx):
+        backend = psutil.Process(tx.connection.info.backend_pid)
+        backend.send_signal(signal.SIGILL)
+        until(lambda: gone(backend))
+        tx.value("SELECT 1")
+
+    with Memory(background=False) as memory:
+        write(memory, fact("The deploy runs at noon."))
+        with pytest.raises(Incompatible, match="needs a processor with AVX2"):
+            memory._store.database.read(crash)
+        assert sentences(memory, "deploy") == ["The deploy runs at noon."]
 
 
 def test_a_recycled_pid_is_neither_believed_nor_signalled(shared, shared_home):
