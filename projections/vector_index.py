@@ -36,6 +36,9 @@ _SEARCH = sql.SQL("""
     SELECT fact, code::bit({bits}) <~> {code}::bit({bits}) AS distance FROM echo.vector_code
     WHERE space = {space} AND generation = {generation} AND fact + 0 <= {last} ORDER BY distance LIMIT {limit};
     SELECT set_config('enable_sort', 'on', true) FROM echo.head WHERE space = {space}""")
+_INDEXED = """SELECT true FROM pg_class JOIN pg_index ON indexrelid = oid
+              WHERE relname > %(prefix)s::name AND relname < (%(prefix)s || '~')::name
+                AND relnamespace = 'echo'::regnamespace AND indisvalid LIMIT 1"""
 _CREATE = sql.SQL("""
     CREATE INDEX CONCURRENTLY {name} ON echo.vector_code USING hnsw ((code::bit({bits})) {operators})
     WHERE space = {space} AND generation = {generation}""")
@@ -61,7 +64,7 @@ def exact(vectors: Generation, last_fact: int) -> bool:
 
 def nearest(vectors: Generation, code: str, limit: int, last_fact: int) -> list[tuple[int, float]]:
     """The facts up to a key whose codes differ least from this one, with the number of bits."""
-    if not exact(vectors, last_fact):
+    if not exact(vectors, last_fact) and vectors.value(_INDEXED, prefix=f"{_prefix(vectors.space)}{vectors.number}_"):
         filtered = last_fact < vectors.position
         statement = _SEARCH.format(
             space=vectors.space,
@@ -140,6 +143,7 @@ def _build(database: Database, owner: Connection, build: Build) -> None:
         if locked := generations.lock(tx, vectors.space, vectors.projection, vectors.state):
             locked.execute(_SHUFFLE)
 
+    database.check_processor()  # or each process would crash the server with a build of its own
     if not build.shuffled:
         database.write(shuffle)
         # Autovacuum would do this after the build: more slowly, and beside the first queries. On a shared server it is

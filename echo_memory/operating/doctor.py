@@ -59,6 +59,7 @@ def _database(store: Store) -> Findings:
     """Connecting checks the server's version and encoding, pgvector and the schema."""
     statement = "SELECT current_setting('server_version'), extversion FROM pg_extension WHERE extname = 'vector'"
     ((server, pgvector),) = store.database.read(lambda tx: tx.rows(statement))
+    store.database.check_processor()
     yield True, f"PostgreSQL {server} with pgvector {pgvector}, at {without_secrets(store.database.url())}"
 
 

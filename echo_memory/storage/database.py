@@ -15,7 +15,7 @@ from psycopg.types.numeric import Int8BinaryDumper
 from psycopg_pool import ConnectionPool, PoolTimeout
 
 from echo_memory import forks
-from echo_memory.errors import Incompatible, InvalidInput, Unavailable
+from echo_memory.errors import Incompatible, InvalidInput
 from echo_memory.settings import Settings
 from echo_memory.storage import citus, migrate
 from echo_memory.storage.embedded import EmbeddedServer
@@ -127,6 +127,10 @@ class Database:
         with explained(), self._connect(self._settings.owner_url) as owner:
             yield owner
 
+    def check_processor(self) -> None:
+        if self.embedded:
+            self.embedded.check_processor()
+
     def close(self) -> None:
         self._closed = True
         if pool := self._pool:
@@ -140,16 +144,11 @@ class Database:
         connection.execute(begin + self._local_settings + (self._write_settings if write else ""), prepare=False)
 
     def _run(self, work: Callable[[Transaction], T], *, write: bool) -> T:
-        try:
-            for _ in range(ATTEMPTS - 1):
-                with suppress(Interrupted), self.transaction(write=write) as transaction:
-                    return work(transaction)
-            with self.transaction(write=write) as transaction:
+        for _ in range(ATTEMPTS - 1):
+            with suppress(Interrupted), self.transaction(write=write) as transaction:
                 return work(transaction)
-        except Unavailable:
-            if self.embedded:
-                self.embedded.check_processor()
-            raise
+        with self.transaction(write=write) as transaction:
+            return work(transaction)
 
     def _open(self) -> ConnectionPool[Connection]:
         if pool := self._pool:
@@ -197,6 +196,10 @@ class Database:
                 f"the schema echo must be set up, which this role may not do ({cause_of(error)}): "
                 "set ECHO_MEMORY_OWNER_URL to a role that may"
             ) from error
+        except psycopg.OperationalError:
+            self._connect().close()  # by then, a crash in pgvector's set-up has been logged
+            self.check_processor()
+            raise
 
     def _connect(self, other_url: str | None = None) -> Connection:
         """Waits for a server that is starting or recovering, but not for one that is not there."""

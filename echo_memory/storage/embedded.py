@@ -82,8 +82,8 @@ class EmbeddedServer:
         with contextlib.suppress(OSError):
             if b"was terminated by signal 4:" in self._log.read_bytes().rpartition(b"starting PostgreSQL")[2]:
                 raise Incompatible(
-                    "the embedded database's pgvector needs a processor with AVX2, or on ARM with SVE: "
-                    "run `echo-memory backup`, set ECHO_MEMORY_DATABASE_URL to a PostgreSQL of your own, and restore"
+                    "the embedded database's pgvector was built for a newer processor than this: set "
+                    "ECHO_MEMORY_DATABASE_URL to a PostgreSQL of your own, and move any memory with backup and restore"
                 )
 
     def _url(self) -> str | None:

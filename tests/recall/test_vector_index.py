@@ -51,6 +51,18 @@ def test_an_index_finds_what_is_written_later_and_respects_as_of(large, sql):
     assert sentences(large, "dog food intolerance", as_of=before)[:1] == [PUPPY]
 
 
+def test_a_large_space_is_searched_through_its_index(large, sql, databases):
+    if databases.workers:
+        pytest.skip("on Citus, a worker counts the scans")
+    (name,) = indexes(sql)
+    ((space,),) = sql.execute("SELECT space FROM echo.head")
+    scans = f"SELECT pg_stat_get_xact_numscans('echo.{name}'::regclass)"
+    with large._store.database.transaction() as tx:
+        before = tx.value(scans)
+        assert len(vector_index.nearest(large._store.live(tx, space).vectors, "01" * 192, 10, 10**6)) == 10
+        assert tx.value(scans) == before + 1
+
+
 def test_a_rebuild_replaces_the_index(large, sql):
     (old,) = indexes(sql)
     large.operator.rebuild("vectors")

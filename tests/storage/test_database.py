@@ -13,9 +13,11 @@ import pytest
 from psycopg.conninfo import conninfo_to_dict, make_conninfo
 
 from echo_memory import Damaged, EchoMemoryError, Incompatible, Memory, Unavailable
+from echo_memory.projections import vector_index
 from echo_memory.storage.database import POOL_SIZE
 from echo_memory.storage.embedded import EmbeddedServer
-from tests.support import fact, sentences, write
+from echo_memory.writing.imports import Line
+from tests.support import episode, fact, sentences, write
 
 
 def use(url, text="Billing uses Adyen", **more):
@@ -42,7 +44,8 @@ def test_the_log_is_append_only_even_for_its_owner(sql):
                 sql.execute(statement)
 
 
-def test_plain_roles_work_with_pgvector_in_another_schema(empty):
+def test_plain_roles_work_with_pgvector_in_another_schema(empty, monkeypatch):
+    monkeypatch.setattr(vector_index, "LARGE", 1)
     owner, app = (f"echo_{uuid.uuid4().hex}" for _ in range(2))
     owner_url, app_url = (make_conninfo(empty, user=role, password="p") for role in (owner, app))
     with psycopg.connect(empty, autocommit=True) as admin:
@@ -57,6 +60,10 @@ def test_plain_roles_work_with_pgvector_in_another_schema(empty):
             with pytest.raises(Incompatible, match="ECHO_MEMORY_OWNER_URL"):
                 use(app_url)
             assert use(app_url, owner_url=owner_url) == use(app_url) == use(owner_url) == ["Billing uses Adyen"]
+            with Memory(database_url=app_url, owner_url=owner_url, background=False) as memory:
+                memory.import_lines([Line(1, episode(fact("The puppy is allergic to chicken.", "Biscuit")))])
+                assert admin.execute("SELECT FROM pg_indexes WHERE indexdef LIKE '%USING hnsw%'").rowcount == 1
+                assert sentences(memory, "dog food intolerance")[0] == "The puppy is allergic to chicken."
             with psycopg.connect(app_url) as connection, pytest.raises(psycopg.errors.InsufficientPrivilege):
                 connection.execute("ALTER TABLE echo.audit_event DISABLE TRIGGER append_only")
         finally:

@@ -16,9 +16,11 @@ from psycopg.conninfo import conninfo_to_dict
 
 from echo_memory import Memory
 from echo_memory.errors import Incompatible, InvalidInput, Unavailable
-from echo_memory.storage import embedded, embedded_programs
+from echo_memory.projections import vector_index
+from echo_memory.storage import embedded, embedded_programs, migrate
 from echo_memory.storage.embedded import EmbeddedServer
-from tests.support import fact, sentences, write
+from echo_memory.writing.imports import Line
+from tests.support import episode, fact, sentences, write
 
 START = (
     "import sys, pathlib; from echo_memory.storage.embedded import EmbeddedServer;"
@@ -186,18 +188,31 @@ def test_a_server_that_will_not_stop_is_ended_and_loses_nothing(shared, shared_h
     assert sql(shared.start(), "SELECT number FROM latest") == 7
 
 
-def test_a_processor_that_lacks_an_instruction_is_named_and_nothing_is_lost():
-    def crash(tx):
-        backend = psutil.Process(tx.connection.info.backend_pid)
-        backend.send_signal(signal.SIGILL)
-        until(lambda: gone(backend))
-        tx.value("SELECT 1")
+def lack_an_instruction(connection, *_, **__):
+    backend = psutil.Process(connection.info.backend_pid)
+    backend.send_signal(signal.SIGILL)
+    until(lambda: gone(backend))
+    connection.execute("SELECT 1")
 
-    with Memory(background=False) as memory:
+
+def test_a_processor_that_cannot_set_pgvector_up_is_named(monkeypatch):
+    monkeypatch.setattr(migrate, "migrate", lack_an_instruction)
+    with pytest.raises(Incompatible, match="built for a newer processor"), Memory(background=False) as memory:
         write(memory, fact("The deploy runs at noon."))
-        with pytest.raises(Incompatible, match="needs a processor with AVX2"):
-            memory._store.database.read(crash)
-        assert sentences(memory, "deploy") == ["The deploy runs at noon."]
+
+
+def test_a_processor_that_cannot_run_pgvector_is_named_and_recall_does_without(monkeypatch, caplog):
+    monkeypatch.setattr(vector_index, "LARGE", 20)
+    monkeypatch.setattr(vector_index, "_paused_until", {})
+    monkeypatch.setattr(vector_index, "_SEARCH", None)
+    with Memory(background=False) as memory:
+        write(memory, fact("The puppy is allergic to chicken.", "Biscuit"))
+        with pytest.raises(Unavailable), memory._store.database.as_owner() as owner:
+            lack_an_instruction(owner)
+        memory.import_lines([Line(1, episode(*(fact(f"Ticket {number} was closed") for number in range(30))))])
+        assert "built for a newer processor" in caplog.text
+        assert sentences(memory, "dog food intolerance")[0] == "The puppy is allergic to chicken."
+        assert any("built for a newer processor" in check.finding for check in memory.operator.doctor().checks)
 
 
 def test_a_recycled_pid_is_neither_believed_nor_signalled(shared, shared_home):
