@@ -91,11 +91,13 @@ def lock_retired(tx: Transaction, space: int, projection: str) -> list[Generatio
 
 def spaces_behind(tx: Transaction, versions: Mapping[str, int]) -> list[int]:
     """The spaces in which any of these projections has work that it can do."""
+    # Here and in `lag`, a plain join that was planned for a few spaces would compare every space with every other.
     rows = tx.rows(
-        """SELECT h.space FROM echo.head h LEFT JOIN echo.generation g
-               ON g.space = h.space AND state = 'live' AND (g.position = h.position OR halted IS NOT NULL)
-               AND version >= (%(versions)s::int[])[array_position(%(names)s::text[], projection)]
-           GROUP BY h.space HAVING count(g.space) < %(count)s""",
+        """SELECT h.space FROM echo.head h, LATERAL (
+               SELECT count(*) AS idle FROM echo.generation g
+               WHERE g.space = h.space AND state = 'live' AND (g.position = h.position OR halted IS NOT NULL)
+                 AND version >= (%(versions)s::int[])[array_position(%(names)s::text[], projection)]) g
+           WHERE idle < %(count)s""",
         names=strings(versions),
         versions=integers(versions.values()),
         count=len(versions),
@@ -114,7 +116,9 @@ class Lag:
 def lag(tx: Transaction, projection: str) -> Lag:
     ((events, halted),) = tx.rows(
         """SELECT coalesce(sum(h.position - coalesce(g.position, 0)), 0)::bigint, count(halted) FROM echo.head h
-           LEFT JOIN echo.generation g ON g.space = h.space AND state = 'live' AND projection = %(projection)s""",
+           LEFT JOIN LATERAL (SELECT position, halted FROM echo.generation g
+                              WHERE g.space = h.space AND state = 'live' AND projection = %(projection)s
+                              LIMIT 1) g ON true""",
         projection=projection,
     )
     return Lag(events, halted)

@@ -12,6 +12,10 @@ from echo_memory.projections.graph.facts import COLUMNS, HERE, UNEXPIRED, Fact
 from echo_memory.storage.transaction import Row, integers, strings
 
 RECENT_EVENTS = 10_000
+SMALL_PROJECT = 1_000  # facts
+
+# A project's facts are those written in it, and those of the few that were restated in a second one.
+_PROJECT_RANGES = ("projects[1] = %(project)s AND projects[1] <> ''", "cardinality(projects) > 1")
 
 
 @dataclass(frozen=True)
@@ -81,11 +85,8 @@ def newest(view: View, limit: int) -> list[int]:
     """The keys of the most recently written facts."""
     by_key = "key <= %(last)s ORDER BY key DESC"
     ranges = [by_key]
-    if view.project:  # its facts are those written in it, and those of the few restated in a second one
-        ranges = [
-            f"projects[1] = %(project)s AND projects[1] <> '' AND {by_key}",
-            f"cardinality(projects) > 1 AND {by_key}",
-        ]
+    if view.project:
+        ranges = [f"{part} AND {by_key}" for part in _PROJECT_RANGES]
     elif view.valid_at is not None:  # behind the recent writes, the last to become true stand in for the last written
         ranges = [
             f"key > %(last)s - {RECENT_EVENTS} AND {by_key}",
@@ -105,6 +106,8 @@ def last_written(graph: Generation) -> int:
 
 def about(view: View, limit: int) -> list[int]:
     """The keys of the newest facts in a view that is about entities."""
+    if view.project and len(view.about) == 1 and (found := _in_small_project(view, limit)) is not None:
+        return found
     entities, others = view.about[0], view.about[-1]
     if len(view.about) == 1:
         ends = [(entity, entity) for entity in entities]
@@ -133,6 +136,22 @@ def about(view: View, limit: int) -> list[int]:
         last=view.last_key,
     )
     return [key for key, _ in rows]
+
+
+def _in_small_project(view: View, limit: int) -> list[int] | None:
+    """None if the project is not small. Its facts are then fewer to read than those of a hub that it hardly names."""
+    ranges = " UNION ".join(
+        f"(SELECT key FROM echo.fact f WHERE {HERE} AND {part} ORDER BY key DESC LIMIT {SMALL_PROJECT})"
+        for part in _PROJECT_RANGES
+    )
+    if view.rows(f"SELECT count(*) FROM ({ranges}) k")[0][0] >= SMALL_PROJECT:
+        return None
+    rows = view.rows(
+        f"""SELECT k.key FROM ({ranges}) k,
+                LATERAL (SELECT valid_from FROM echo.fact f WHERE {HERE} AND key = k.key AND {view.shown} OFFSET 0) f
+            ORDER BY valid_from DESC, k.key DESC LIMIT {limit:d}"""
+    )
+    return [key for (key,) in rows]
 
 
 def dated(view: View, periods: Sequence[tuple[Instant, Instant]], limit: int) -> list[tuple[int, Instant]]:

@@ -195,3 +195,19 @@ def test_a_few_facts_in_view_are_found_behind_many_better_matches_out_of_it(memo
     write(memory, *(fact(f"Lunch order {number} arrived", "kitchen") for number in range(5)))
     write(memory, *(fact(f"Nightly deploy {number}", "ci") for number in range(400)))
     assert sentences(memory, "nightly deploy", **narrowing) == [old]
+
+
+@pytest.mark.parametrize("small", [1, 1_000])
+def test_about_in_a_project_is_the_same_whether_the_project_or_the_entity_is_read(memory, sql, monkeypatch, small):
+    monkeypatch.setattr(views, "SMALL_PROJECT", small)
+    shop, blog = memory.acting_as(project="shop"), memory.acting_as(project="blog")
+    write(blog, fact("Tom writes posts", "Tom"), fact("Tom likes tea", "Tom"), occurred_at="2020-01-01")
+    write(shop, works_at("Acme"), fact("Ann runs the till", "Ann"), occurred_at="2021-01-01")
+    before = now(sql)
+    write(shop, works_at("Bolt"), occurred_at="2022-01-01")
+    write(shop, fact("Tom likes tea", "Tom"))
+    asked = {"about": ["Tom"], "project": "shop"}
+    assert sentences(memory, **asked) == ["Tom works at Bolt", "Tom likes tea"]
+    assert sentences(memory, **asked, top_k=1) == ["Tom works at Bolt"]
+    assert sentences(memory, **asked, as_of=before) == ["Tom works at Acme"]
+    assert sentences(memory, **asked, valid_at="2021-06-01") == ["Tom works at Acme", "Tom likes tea"]
