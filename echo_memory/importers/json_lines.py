@@ -118,7 +118,11 @@ def _document(text: str, number: int) -> Iterator[Line | Problem]:
         except (ValueError, RecursionError) as error:
             begun = first + text.count("\n", 0, start)
             line = first + getattr(error, "lineno", 1) - 1
-            cause = getattr(error, "msg", error)
+            cause = (
+                "it is nested deeper than can be read"
+                if isinstance(error, RecursionError)
+                else getattr(error, "msg", error)
+            )
             yield Problem(line, f"the JSON document is broken, so nothing from line {begun} on was stored ({cause})")
             return
         for at, item in items:
