@@ -32,7 +32,8 @@ CONNECT_SECONDS = 10
 # table from becoming a scan of a large one. They are local, as a pooler may give the session to someone else.
 _SETTINGS = """
     SET LOCAL enable_seqscan = off; SET LOCAL enable_hashjoin = off; SET LOCAL enable_mergejoin = off;
-    SET LOCAL plan_cache_mode = {plans}; SET LOCAL jit = off; SET LOCAL search_path = echo, {vector}"""
+    SET LOCAL random_page_cost = 1.1; SET LOCAL plan_cache_mode = {plans}; SET LOCAL jit = off;
+    SET LOCAL search_path = echo, {vector}"""
 # On a server that we did not configure: an acknowledged write must survive a crash, and a writer whose machine has
 # vanished must not hold its space's lock for the two hours that TCP waits by default.
 _WRITE_SETTINGS = """;

@@ -20,7 +20,6 @@ dynamic_shared_memory_type = mmap
 jit = off
 max_parallel_workers_per_gather = 0
 max_parallel_maintenance_workers = 0
-random_page_cost = 1.1
 io_method = sync
 
 # Commits are durable. Nothing replicates, so the WAL holds only what crash recovery needs. It is not

@@ -117,12 +117,14 @@ def about(view: View, limit: int) -> list[int]:
         ends += [(other, one) for one, other in ends]
         sides = ['source = e.one COLLATE "C" AND target = e.other COLLATE "C"']
     # Each branch is one range of an index, read in its order. What was written too late is passed over there.
+    # The inner limit is never reached: one that the planner cannot see makes it favour a quick start over a sort.
     ranges = [f"valid_to = {FOREVER} ORDER BY valid_from DESC, key DESC"]
     if view.historical:
         ranges.append(f"valid_to < {FOREVER} ORDER BY valid_to {'DESC' if view.valid_at is None else 'ASC'}")
     branches = " UNION ALL ".join(
         f"""(SELECT k.* FROM (SELECT key, valid_from FROM echo.fact f
-                             WHERE {HERE} AND {side} AND key + 0 <= %(last)s AND {part} OFFSET 0) k,
+                             WHERE {HERE} AND {side} AND key + 0 <= %(last)s AND {part}
+                             LIMIT (SELECT %(last)s::bigint)) k,
                  LATERAL (SELECT FROM echo.fact f WHERE {HERE} AND key = k.key AND {view.shown} OFFSET 0) f
              LIMIT {limit:d})"""
         for side in sides
